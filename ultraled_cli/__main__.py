@@ -1,0 +1,3 @@
+from ultraled_cli.cli.main import main
+
+main()

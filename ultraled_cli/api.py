@@ -1,0 +1,113 @@
+"""The Python API. An `Engine` loads each model once, and takes files or arrays."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ultraled_cli.errors import UsageError, naming
+from ultraled_cli.files.kinds import format_of
+from ultraled_cli.files.photo import as_photo, read_photo
+from ultraled_cli.files.write import write_picture
+from ultraled_cli.frames import Array, NoiseProfile, Photo, Picture, RawFrame
+from ultraled_cli.nets.device import choose_device
+from ultraled_cli.nets.model import Model
+from ultraled_cli.nets.tiling import Progress, Tiler
+from ultraled_cli.options import Command, Options
+from ultraled_cli.pipelines.choices import model_for
+from ultraled_cli.pipelines.prepare import Prepared, prepare, prepare_file
+from ultraled_cli.pipelines.raw import develop
+from ultraled_cli.pipelines.rise import brighten
+
+RECORDED_FOR_RAW = ("strength", "wb", "exposure", "black_level", "lock", "crop", "color_space")
+RECORDED_FOR_RISE = ("strength", "exposure", "finish")
+
+
+@dataclass(frozen=True)
+class Result:
+    picture: Picture
+    options: Options
+    ratio: float
+    """The ratio used. It is 1 for `denoise`, and the mean gain for `rise`."""
+    noise: NoiseProfile | None = None
+    warnings: tuple[str, ...] = ()
+    source: Path | None = None
+
+    @property
+    def pixels(self) -> Array:
+        """Upright, (H, W, channels). See `Picture`."""
+        return self.picture.pixels
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the file whole or not at all, in the format that its extension names."""
+        path = Path(path)
+        kind = format_of(path)
+        if kind is None:
+            raise UsageError(f"{path}: end the name in .tiff, .jpg, .png, .webp or .dng")
+        if path.exists() and self.source and self.source.exists() and path.samefile(self.source):
+            raise UsageError(f"{path}: an input is never overwritten; choose another name")
+        if path.exists() and not overwrite:
+            raise UsageError(f"{path}: already exists; pass overwrite=True to replace it")
+        with naming(path):
+            is_hdr = kind == "jpeg" and self.picture.hdr_gain is not None
+            write_picture(path, self.picture, "ultrahdr" if is_hdr else kind, self.options.quality)
+
+
+class Engine:
+    """Keyword arguments, here and in each method, are fields of `Options`."""
+
+    def __init__(self, options: Options | None = None, **settings: Any) -> None:
+        self.options = replace(options or Options(), **settings)
+        self._models: dict[tuple[Path, str], Model] = {}
+        self._tilers: dict[tuple[str, int | None, int | None], Tiler] = {}
+
+    def enhance(self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any) -> Result:
+        """Lift and clean a RAW frame. The pixels are 16-bit sRGB unless the settings say otherwise."""
+        return self._run("enhance", raw, progress, settings)
+
+    def denoise(self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any) -> Result:
+        """Clean and demosaic without a lift. The pixels are a linear DNG's."""
+        return self._run("denoise", raw, progress, settings)
+
+    def rise(self, photo: str | Path | Array, progress: Progress | None = None, **settings: Any) -> Result:
+        """Brighten a finished photo: a file, or sRGB pixels of uint8 or uint16."""
+        return self._run("rise", photo, progress, settings)
+
+    def _run(self, command: Command, source: Any, progress: Progress | None, settings: dict[str, Any]) -> Result:
+        options = replace(self.options, **settings)
+        if command == "rise" and isinstance(source, np.ndarray):
+            return self.process(command, as_photo(source), options, progress)
+        if isinstance(source, RawFrame):
+            frame = replace(source, samples=source.samples.astype(np.float32, order="C"))
+            return self.process(command, prepare(frame, options), options, progress)
+        path = Path(source)
+        with naming(path):
+            loaded = read_photo(path) if command == "rise" else prepare_file(path, options)
+            return replace(self.process(command, loaded, options, progress), source=path)
+
+    def load(self, command: Command, options: Options) -> tuple[Model, Tiler]:
+        """The model and workers for these settings, made on first use."""
+        engine = options.device, options.tile, options.threads
+        if engine not in self._tilers:
+            self._tilers[engine] = Tiler(choose_device(options.device), options.tile, options.threads)
+        path, tiler = model_for(command, options), self._tilers[engine]
+        if (path, options.device) not in self._models:
+            self._models[path, options.device] = Model.load(path).ready_on(tiler.device)
+        return self._models[path, options.device], tiler
+
+    def process(self, command: Command, loaded: Prepared | Photo, options: Options, progress: Progress | None = None) -> Result:
+        """Run one command on an input that is already decoded."""
+        model, tiler = self.load(command, options)
+        if isinstance(loaded, Photo):
+            picture, gain = brighten(loaded, model, tiler, options, progress)
+            result, names = Result(picture, options, gain), RECORDED_FOR_RISE
+        else:
+            lift = command == "enhance"
+            options = replace(options, format=options.format or ("tiff" if lift else "dng"))
+            picture = develop(loaded, model, tiler, options, progress, lift=lift)
+            result = Result(picture, options, loaded.ratio if lift else 1, loaded.noise, loaded.warnings)
+            names = RECORDED_FOR_RAW
+        settings = {"command": command, "model": model_for(command, options).stem, "ratio": result.ratio}
+        settings |= {name: getattr(options, name) for name in names}
+        return replace(result, picture=replace(picture, settings=settings))

@@ -1,0 +1,1 @@
+"""Many files: planning outputs, and overlapping reading, the networks and writing."""

@@ -1,0 +1,105 @@
+"""Running a command over its inputs, and telling the user how each went."""
+
+import json
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ultraled_cli.batch.outcome import Outcome
+from ultraled_cli.cli.terminal import progress_bar, say, table, tell
+from ultraled_cli.errors import UsageError
+from ultraled_cli.options import Command
+
+
+def run_batch(command: Command, parameters: dict[str, Any]) -> int:
+    from ultraled_cli.batch.plan import find_inputs, names_a_file, plan
+    from ultraled_cli.batch.runner import Runner, locked, skipped_or_planned
+    from ultraled_cli.cli.settings import settings_for, share_of
+    from ultraled_cli.pipelines.choices import model_for
+
+    # A file's extension is a choice made now, so it outranks the config file's format.
+    settings = settings_for(command, parameters, ignored=frozenset({"format"} if names_a_file(parameters["output"]) else ()))
+    options, share = settings.options, share_of(settings.shard)
+    for flag, path in (("--reference", options.reference), ("--dark-frame", options.dark_frame)):
+        if path is not None and not Path(path).is_file():
+            raise UsageError(f"{path}: no such file; check {flag}")
+    model_for(command, options)
+    inputs = find_inputs(settings.inputs, photos=command == "rise", recursive=settings.recursive)
+    jobs = plan(command, inputs, settings.output, options.format, also_read=(options.reference, options.dark_frame))[share]
+    for kind in {job.format for job in jobs}:
+        replace(options, format=kind)  # Refuses options that this format can't serve.
+    counts: Counter[str] = Counter()
+    started = time.perf_counter()
+    with progress_bar(command, len(jobs), quiet=settings.quiet) as show:
+
+        def report(outcome: Outcome) -> None:
+            counts[outcome.status] += 1
+            _print(outcome, as_json=settings.json, quiet=settings.quiet)
+
+        if settings.dry_run:
+            for job in jobs:
+                report(skipped_or_planned(job, overwrite=settings.overwrite))
+        else:
+            if options.lock and jobs:
+                options = locked(options, [item.path for item in inputs])
+            Runner(command, options, report, show).run(jobs, overwrite=settings.overwrite)
+    if len(jobs) > 1 and not settings.quiet:
+        summary = ", ".join(f"{count} {status}" for status, count in counts.items())
+        tell(f"{summary}, in {time.perf_counter() - started:.1f} s")
+    return int(counts["failed"] > 0)
+
+
+def run_info(parameters: dict[str, Any]) -> int:
+    from ultraled_cli.batch.decoder import Decoder
+    from ultraled_cli.batch.info import inspect
+    from ultraled_cli.batch.plan import find_inputs
+    from ultraled_cli.cli.settings import settings_for
+
+    settings, failed = settings_for("info", parameters), False
+    with closing(Decoder()) as decoder:
+        for item in find_inputs(settings.inputs, photos=False, recursive=settings.recursive):
+            outcome = inspect(decoder, item.path, settings.options)
+            failed |= outcome.status == "failed"
+            _print(outcome, as_json=settings.json, quiet=outcome.status == "failed")
+    return int(failed)
+
+
+def _print(outcome: Outcome, *, as_json: bool, quiet: bool) -> None:
+    if outcome.error:
+        tell(f"error: {outcome.input}: {outcome.error}")
+    if not quiet:
+        for warning in outcome.warnings:
+            tell(f"warning: {outcome.input}: {warning}")
+        if outcome.status == "skipped":
+            tell(f"skipped {outcome.input}: {outcome.output} exists; --overwrite replaces it")
+    if as_json:
+        say(json.dumps(outcome.as_json()))
+    elif quiet or outcome.status in ("failed", "skipped"):
+        return
+    elif outcome.details:
+        _print_details(outcome)
+    elif outcome.status == "planned":
+        say(f"{outcome.input} -> {outcome.output}")
+    else:
+        say(f"{outcome.input} -> {outcome.output}  ratio {outcome.ratio:g}, {outcome.seconds:.1f} s")
+
+
+def _print_details(outcome: Outcome) -> None:
+    facts, noise = outcome.details, outcome.noise or {}
+    shutter = facts["shutter_s"]
+    rows = {
+        "camera": facts["camera"],
+        "ISO": facts["iso"] and f"{facts['iso']:g}",
+        "shutter": shutter and (f"1/{1 / shutter:.0f} s" if shutter < 0.3 else f"{shutter:g} s"),
+        "aperture": facts["aperture"] and f"f/{facts['aperture']:.2g}",
+        "sensor": "{width}×{height}, {layout}".format(**facts),
+        "levels": "black {black_dn:g}, white {white_dn:g} DN".format(**facts),
+        "noise": "gain {gain_dn:.3g} DN/e, read {read_sigma_dn:.3g} DN ({source})".format(**noise),
+        "suggested ratio": f"{outcome.ratio:g}",
+        "device": facts["device"],
+    }
+    say(str(outcome.input))
+    table([(f"  {name}", value or "unknown") for name, value in rows.items()])

@@ -1,0 +1,16 @@
+"""Process-wide allocator settings. A library mustn't make them, but our own command may."""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
+MIB = 1 << 20
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse a tile's buffers instead of returning them, to be faulted in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 * MIB)
+        libc.mallopt(M_TRIM_THRESHOLD, 256 * MIB)
+        libc.mallopt(M_TOP_PAD, 64 * MIB)

@@ -1,0 +1,117 @@
+"""`ultraled train`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ultraled_cli.cli.terminal import progress_bar, say, tell
+from ultraled_cli.errors import UsageError
+from ultraled_cli.options import Device as DeviceName
+
+if TYPE_CHECKING:
+    from ultraled_cli.files.models import Method
+    from ultraled_cli.lab.trainer import Report
+
+app = typer.Typer(help="Train or fine-tune a model. Run the same command again to resume.")
+
+Folder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Clean RAWs, photos or HDR images.")]
+Output = Annotated[Path, typer.Option("-o", "--output", help="The model to write. If it exists, its other networks are kept.")]
+Steps = Annotated[int, typer.Option(min=1, help="Steps for each network.")]
+Start = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Start from this model, not the shipped one.")]
+Scratch = Annotated[bool, typer.Option("--scratch", help="Start from random weights instead of fine-tuning.")]
+Paper = Annotated[bool, typer.Option("--paper", help="Train the paper's network instead of the engine's.")]
+Width = Annotated[int | None, typer.Option(min=1, max=128, help="With --paper: channels at the top level.")]
+Camera = Annotated[str | None, typer.Option(help="Train for one camera: a calibrated one, sony-a7m4, sony-a7s2 or nikon-d850.")]
+Device = Annotated[DeviceName, typer.Option()]
+Threads = Annotated[int | None, typer.Option(min=1, help="CPU threads.")]
+Seed = Annotated[int, typer.Option(min=0)]
+SaveEvery = Annotated[int, typer.Option(min=1, help="Steps between checkpoints and validations.")]
+
+DEFAULT_OUTPUT = Path("model.safetensors")
+
+
+@app.command()
+def ratio(
+    context: typer.Context,
+    folder: Folder,
+    output: Output = DEFAULT_OUTPUT,
+    steps: Steps = 4000,
+    start: Start = None,
+    scratch: Scratch = False,
+    paper: Paper = False,
+    width: Width = None,
+    camera: Camera = None,
+    device: Device = "auto",
+    threads: Threads = None,
+    seed: Seed = 0,
+    save_every: SaveEvery = 2000,
+) -> None:
+    """The ratio-map network."""
+    _train(context, "paper" if paper else "engine", "paper_ratio" if paper else "ratio")
+
+
+@app.command()
+def denoiser(
+    context: typer.Context,
+    folder: Folder,
+    output: Output = DEFAULT_OUTPUT,
+    part: Annotated[Literal["bayer", "general", "coarse"], typer.Option(help="general is for X-Trans, linear and monochrome.")] = "bayer",
+    steps: Steps = 4000,
+    start: Start = None,
+    scratch: Scratch = False,
+    best: Annotated[bool, typer.Option("--best", help="The size of the model `best`.")] = False,
+    paper: Paper = False,
+    width: Width = None,
+    camera: Camera = None,
+    device: Device = "auto",
+    threads: Threads = None,
+    seed: Seed = 0,
+    save_every: SaveEvery = 2000,
+) -> None:
+    """A RAW denoiser."""
+    _train(context, "paper" if paper else "engine", "paper_denoiser" if paper else part)
+
+
+@app.command()
+def rise(
+    context: typer.Context,
+    folder: Folder,
+    output: Output = DEFAULT_OUTPUT,
+    part: Annotated[Literal["both", "rise", "photo"], typer.Option(help="photo is the finishing denoiser.")] = "both",
+    steps: Steps = 4000,
+    start: Start = None,
+    scratch: Scratch = False,
+    device: Device = "auto",
+    threads: Threads = None,
+    seed: Seed = 0,
+    save_every: SaveEvery = 2000,
+) -> None:
+    """RISE, which needs no references, and its finishing denoiser."""
+    _train(context, "rise", *(("rise", "photo") if part == "both" else (part,)))
+
+
+def _train(context: typer.Context, method: "Method", *parts: str) -> None:
+    values: dict[str, Any] = {key: value for key, value in context.params.items() if key not in ("paper", "part")}
+    if values.get("width") and method != "paper":
+        raise UsageError("--width is for the paper's networks; add --paper")
+    from ultraled_cli.lab.trainer import rank
+    from ultraled_cli.lab.training import Request, run_training
+
+    paths = {name: Path(values[name]) for name in ("folder", "output")}
+    request = Request(method=method, parts=parts, **values | paths)
+    started = time.perf_counter()
+    with progress_bar("training", request.steps * len(parts), quiet=rank() > 0) as show:
+
+        def report(part: str, state: "Report") -> None:
+            show(parts.index(part) * request.steps + state.step)
+            if state.psnr is not None:
+                tell(
+                    f"{part}: step {state.step}/{request.steps}, loss {state.loss:.4f}, validation {state.psnr:.2f} dB, "
+                    f"{time.perf_counter() - started:.0f} s; see {request.beside_output(part, '.png')}"
+                )
+
+        run_training(request, report)
+    if rank() == 0:
+        say(str(request.output))

@@ -1,0 +1,42 @@
+"""Which extensions belong to which kind of file."""
+
+from pathlib import Path
+
+from ultraled_cli.errors import UltraledError
+from ultraled_cli.options import MAX_MEGAPIXELS, Format
+
+RAW_SUFFIXES = frozenset(
+    f".{name}"
+    for name in "3fr arq arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf ori pef "
+    "raf raw rw2 rwl sr2 srf srw x3f".split()
+)
+SUFFIX_FORMATS: dict[str, Format] = {
+    ".tif": "tiff",
+    ".tiff": "tiff",
+    ".jpg": "jpeg",
+    ".jpeg": "jpeg",
+    ".png": "png",
+    ".webp": "webp",
+    ".dng": "dng",
+}
+PHOTO_SUFFIXES = frozenset(SUFFIX_FORMATS) - {".dng"} | {".heic", ".heif", ".hif", ".avif"}
+FORMAT_SUFFIXES: dict[Format, str] = {
+    "tiff": ".tiff",
+    "jpeg": ".jpg",
+    "png": ".png",
+    "webp": ".webp",
+    "dng": ".dng",
+    "ultrahdr": ".jpg",
+}
+
+
+def format_of(path: Path) -> Format | None:
+    return SUFFIX_FORMATS.get(path.suffix.lower())
+
+
+def check_size(height: int, width: int) -> None:
+    """Called with a header's dimensions, before any pixels are decoded."""
+    if height * width > MAX_MEGAPIXELS * 1e6:
+        raise UltraledError(
+            f"{width}×{height} is over the limit of {MAX_MEGAPIXELS} megapixels; crop or shrink it"
+        )

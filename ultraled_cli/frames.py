@@ -1,0 +1,162 @@
+"""The values that pass between stages. Each states its shape, range and colour space."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ultraled_cli.errors import UsageError
+from ultraled_cli.layouts import Array, Layout
+from ultraled_cli.options import ColourSpace
+
+__all__ = [
+    "HDR_STOPS",
+    "MIN_SIDE_PX",
+    "Array",
+    "CameraColour",
+    "GainMap",
+    "Metadata",
+    "NoiseProfile",
+    "Photo",
+    "Picture",
+    "RawFrame",
+    "Tags",
+]
+
+MIN_SIDE_PX = 16
+HDR_STOPS = 3
+"""How much brighter than white an HDR screen may show a result."""
+
+Tags = dict[int, tuple[int, Any]]
+"""A TIFF directory: tag code to (TIFF type, value). Rationals are pairs of integers."""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a file says of the shot. None means that it doesn't say."""
+
+    make: str | None = None
+    model: str | None = None
+    iso: float | None = None
+    shutter_s: float | None = None
+    aperture: float | None = None
+    orientation: int = 1
+    main_tags: Tags = field(default_factory=dict)
+    exif_tags: Tags = field(default_factory=dict)
+    gps_tags: Tags = field(default_factory=dict)
+
+    @property
+    def camera(self) -> str | None:
+        make, model = self.make or "", self.model or ""
+        brand = make.split(" ")[0].lower()
+        return (model if model.lower().startswith(brand) else f"{make} {model}").strip() or None
+
+
+@dataclass(frozen=True)
+class NoiseProfile:
+    """A photosite's variance in DN² is gain_dn × signal + read_sigma_dn²."""
+
+    gain_dn: float
+    read_sigma_dn: float
+    source: Literal["measured", "file", "calibrated"] = "measured"
+
+    def variance(self, signal_dn: Array) -> Array:
+        return self.gain_dn * signal_dn.clip(0) + self.read_sigma_dn**2
+
+
+@dataclass(frozen=True)
+class CameraColour:
+    """`xyz_to_camera` is for daylight. `neutral` is the camera's (R, G, B) for white, as shot."""
+
+    xyz_to_camera: Array | None = None
+    neutral: Array | None = None
+    dng_tags: Tags = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class GainMap:
+    """Lens shading: (rows, columns, 3) gains, spread evenly from edge to edge of the frame."""
+
+    gains: Array
+
+
+@dataclass(frozen=True)
+class RawFrame:
+    """The sensor's picture area, not yet turned upright.
+
+    `samples` is float32, (H, W), or (H, W, 3) for a linear layout. It holds DN above black:
+    signed and not clipped. `white_dn` is also counted from black.
+    """
+
+    samples: Array
+    layout: Layout
+    white_dn: float
+    colour: CameraColour = field(default_factory=CameraColour)
+    metadata: Metadata = field(default_factory=Metadata)
+    black_dn: float = 0
+    baseline_ev: float = 0
+    gain_map: GainMap | None = None
+    file_noise: NoiseProfile | None = None
+
+    @classmethod
+    def from_bayer(
+        cls,
+        mosaic: Array,
+        pattern: str,
+        black_dn: float,
+        white_dn: float,
+        *,
+        neutral: ArrayLike = (1, 1, 1),
+        xyz_to_camera: ArrayLike | None = None,
+    ) -> "RawFrame":
+        """A frame from sensor values. `pattern` is their top left 2×2, such as "RGGB"."""
+        if pattern.upper() not in ("RGGB", "BGGR", "GRBG", "GBRG"):
+            raise UsageError(f"the pattern must be RGGB, BGGR, GRBG or GBRG, not {pattern!r}")
+        if mosaic.ndim != 2 or min(mosaic.shape) < MIN_SIDE_PX or not np.isfinite(mosaic).all():
+            raise UsageError(f"a mosaic is a finite 2-D array, at least {MIN_SIDE_PX} on each side")
+        if not black_dn < white_dn:
+            raise UsageError("the white level must be above the black level")
+        layout = Layout("bayer", np.array(["RGB".index(c) for c in pattern.upper()]).reshape(2, 2))
+        matrix = None if xyz_to_camera is None else np.array(xyz_to_camera, float).reshape(3, 3)
+        colour = CameraColour(matrix, np.array(neutral, float))
+        return cls(mosaic.astype(np.float32) - np.float32(black_dn), layout, white_dn - black_dn, colour, black_dn=black_dn)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.samples.shape[0], self.samples.shape[1]
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A finished picture as `rise` reads it: upright, (H, W, 1 or 3), uint8 or uint16.
+
+    `bits` is the file's depth, 8 or 16, and `alpha` is (H, W) at that depth. `pixels` is deeper
+    if it had to be converted to `space`.
+    """
+
+    pixels: Array
+    bits: int
+    space: ColourSpace = "srgb"
+    alpha: Array | None = None
+    metadata: Metadata = field(default_factory=Metadata)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A result, upright, ready to be written.
+
+    Without `camera`, `pixels` is (H, W, 1 to 4) uint8 or uint16, display-encoded as `icc`
+    describes, with alpha last if the count is even. With `camera` it is linear camera RGB
+    between `levels` (black, white). `hdr_gain` is (H, W) uint8, from 0 to `HDR_STOPS`.
+    """
+
+    pixels: Array
+    metadata: Metadata = field(default_factory=Metadata)
+    icc: bytes | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    camera: CameraColour | None = None
+    levels: tuple[float, float] = (0, 1)
+    baseline_ev: float = 0
+    preview: Array | None = None
+    hdr_gain: Array | None = None

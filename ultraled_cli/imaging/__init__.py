@@ -1,0 +1,1 @@
+"""Array maths. Nothing here opens a file."""

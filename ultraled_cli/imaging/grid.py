@@ -1,0 +1,52 @@
+"""Small whole-frame maps, enlarged one window at a time."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ultraled_cli.imaging.geometry import Size, Window
+
+
+@dataclass(frozen=True)
+class Grid:
+    """(N, C, rows, columns) values. Each covers `cell_px` (height, width) of the frame."""
+
+    planes: Tensor
+    cell_px: tuple[float, float]
+
+    @classmethod
+    def covering(cls, planes: Tensor, size: Size) -> "Grid":
+        return cls(planes, (size[0] / planes.shape[2], size[1] / planes.shape[3]))
+
+    def shrunk(self, longest: int) -> "Grid":
+        """Averaged down until no side has more than `longest` values."""
+        rows, columns = self.planes.shape[2:]
+        if max(rows, columns) <= longest:
+            return self
+        size = [max(round(side * longest / max(rows, columns)), 1) for side in (columns, rows)]
+        planes = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in self.planes[0].cpu().numpy()]
+        cell_px = self.cell_px[0] * rows / size[1], self.cell_px[1] * columns / size[0]
+        return Grid(torch.from_numpy(np.stack(planes))[None].to(self.planes.device), cell_px)
+
+    @property
+    def size(self) -> Size:
+        return self.planes.shape[2], self.planes.shape[3]
+
+    def enlarged(self, window: Window, step: int = 1) -> Tensor:
+        """Bilinear values at the centre of every `step` × `step` pixels of `window`."""
+        if self.cell_px == (1, 1) and step == 1:
+            return self.planes[(..., *window.slices)]
+        rows, down = self._weights(0, window.top, window.bottom, step)
+        columns, across = self._weights(1, window.left, window.right, step)
+        return down @ (self.planes[..., rows, columns] @ across.T)
+
+    def _weights(self, axis: int, start: int, stop: int, step: int) -> tuple[slice, Tensor]:
+        count = self.planes.shape[2 + axis]
+        centres = torch.arange(start, stop, step, dtype=torch.float64) + step / 2
+        positions = (centres / self.cell_px[axis] - 0.5).clamp(0, count - 1)
+        first, last = int(positions[0]), min(int(positions[-1]) + 1, count - 1)
+        distance = (positions - first).float()[:, None] - torch.arange(last - first + 1)
+        return slice(first, last + 1), (1 - distance.abs()).clamp(min=0).to(self.planes.device)

@@ -1,0 +1,76 @@
+"""The ratio map: a gain for each colour at each pixel, kept small and enlarged along edges.
+
+A map is four planes. At full size, log2 gain = offset (one per colour) + slope × guide, so the
+gain steps exactly where the picture does (guided upsampling; He, Sun and Tang, 2013).
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ultraled_cli.imaging.fusion import fuse_steadily
+from ultraled_cli.imaging.tone import decode_srgb
+
+DARK = 0.03
+"""Lifted values below this count as equally dark, so their noise can't steer the gain."""
+
+
+def guide(linear: Tensor, ratio: float | Tensor) -> Tensor:
+    """(N, 1, H, W): log2 of how bright each pixel would be at the full ratio."""
+    return (linear.mean(1, keepdim=True).clamp_(0, 1) * ratio).add_(DARK).log2_()
+
+
+def gain_of(planes: Tensor, linear: Tensor, ratio: float | Tensor) -> Tensor:
+    """The gain that a map, enlarged to the size of `linear`, gives it."""
+    return torch.addcmul(planes[:, :3], planes[:, 3:], guide(linear, ratio)).exp2_()
+
+
+def as_planes(log_gain: Tensor, slope: Tensor, linear: Tensor, ratio: float | Tensor) -> Tensor:
+    """The map that gives `log_gain` on `linear` itself."""
+    return torch.cat([log_gain - slope * guide(linear, ratio), slope], 1)
+
+
+def fused_log_gain(linear: Tensor, ratio: float) -> Tensor:
+    """log2 of the gains by which exposure fusion would lift one small image."""
+    linear = linear.clamp(0, 1)
+    image = linear[0].permute(1, 2, 0).contiguous().cpu().numpy()
+    fused = torch.from_numpy(fuse_steadily(image, ratio)).to(linear.device).permute(2, 0, 1)[None]
+    lifted = decode_srgb(fused.clamp(min=0).contiguous())
+    # A channel too dark to have a gain of its own takes the pixel's, and black takes the ratio.
+    soft = DARK / 10
+    common = (lifted.mean(1, keepdim=True) + soft) / (linear.mean(1, keepdim=True) + soft / ratio)
+    gain = (lifted + soft) / (linear + soft / common)
+    return gain.clamp_(0.25, 2 * ratio).log2_()
+
+
+def _box(x: Tensor, radius: int) -> Tensor:
+    side = 2 * radius + 1
+    x = functional.pad(x, (radius,) * 4, "replicate")
+    height, width = x.shape[2] - 2 * radius, x.shape[3] - 2 * radius
+    rows = torch.stack([x[:, :, start : start + height] for start in range(side)]).mean(0)
+    return torch.stack([rows[..., start : start + width] for start in range(side)]).mean(0)
+
+
+def local_slope(values: Tensor, light: Tensor, radius: int = 1, softness: float = 0.1) -> Tensor:
+    """How `values` follow `light` around each pixel, by least squares."""
+    mean_light = _box(light, radius)
+    covariance = _box(values * light, radius) - _box(values, radius) * mean_light
+    return covariance / ((_box(light * light, radius) - mean_light**2).clamp(min=0) + softness)
+
+
+def locked_planes(linear: Tensor, ratio: float) -> Tensor:
+    """A map that depends only on the light close to each pixel, and so can't flicker.
+
+    Fusion weighs the whole frame: a lamp that moves would change the brightness of far walls.
+    """
+    light = guide(linear, ratio)
+    # The gain is the ratio in the dark, and falls to 1 at white.
+    knee = math.log2(0.12)
+    excess = functional.softplus(light - knee, beta=2)
+    log_gain = math.log2(ratio) * (1 - excess / (math.log2(ratio) - knee))
+    radius = max(max(linear.shape[2:]) // 400, 1)
+    slope = local_slope(log_gain, light, radius, softness=0.3)
+    offset = _box(log_gain, radius) - slope * _box(light, radius)
+    return _box(torch.cat([offset, offset, offset, slope], 1), radius)

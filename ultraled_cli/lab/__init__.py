@@ -1,0 +1,1 @@
+"""Synthesis, training, calibration and evaluation."""

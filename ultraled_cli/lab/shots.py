@@ -1,0 +1,66 @@
+"""Random short exposures with known truth: what the denoisers train on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ultraled_cli.frames import Array
+from ultraled_cli.layouts import Layout
+from ultraled_cli.lab.lighting import add_lamps, local_light, underexpose
+from ultraled_cli.lab.scenes import Library
+from ultraled_cli.lab.sensor import Optics, Sensor, log_uniform, random_optics, random_sensor
+
+SensorSource = Callable[[np.random.Generator], Sensor]
+
+# How a sensor sees red, green, blue and magenta LEDs, and sodium light, after white balance.
+NARROW_LIGHTS = np.array(
+    [(1, 0.1, 0.02), (0.15, 1, 0.25), (0.02, 0.2, 1), (0.7, 0.2, 1), (1, 0.45, 0.04)], np.float32
+)
+
+
+@dataclass(frozen=True)
+class Shot:
+    signal: Array
+    """(H, W, 3) camera RGB at the sensor. White is 1, and it isn't clipped."""
+    lift: Array
+    """(H, W): the gain at which a viewer would see each region, and so its errors."""
+    sensor: Sensor
+    optics: Optics
+
+
+def random_shot(
+    library: Library,
+    rng: np.random.Generator,
+    layout: Layout,
+    side: int,
+    *,
+    shrink: float = 1,
+    generated_share: float = 0.12,
+    camera: SensorSource | None = None,
+) -> Shot:
+    """A square shot. Most are deep night; one in four is anything up to a clean ISO 100 frame."""
+    if rng.random() < 0.75:
+        ratio, white_e = log_uniform(rng, 30, 300), log_uniform(rng, 1500, 14000)
+    else:
+        ratio, white_e = log_uniform(rng, 0.5, 30), log_uniform(rng, 1000, 150000)
+    zoom = rng.choice([1, log_uniform(rng, 0.6, 1), log_uniform(rng, 1, 3)], p=[0.6, 0.2, 0.2])
+    scene, has_lights = library.draw(rng, (side, side), zoom / shrink, generated_share)
+    if ratio > 4 and rng.random() < (0.15 if has_lights else 0.6):
+        scene = add_lamps(scene, ratio, rng, 700 / shrink)
+    sigma_px = max(8 / shrink, 1)
+    scene = underexpose(scene, ratio, sigma_px)
+    if rng.random() < 0.03:
+        scene *= rng.choice([0, 0.05, 0.2])
+    if rng.random() < 0.4:
+        scene = np.minimum(scene, 1)
+    if layout.kind == "mono":
+        scene = cv2.transform(scene, np.full((3, 3), 1 / 3))
+    lift = (0.2 / (local_light(scene, sigma_px) + 1e-9)).clip(1, max(ratio, 1))
+    optics = random_optics(rng, layout)
+    to_camera = optics.srgb_to_camera
+    if layout.kind != "mono" and rng.random() < 0.06:
+        to_camera = NARROW_LIGHTS[rng.integers(len(NARROW_LIGHTS))][:, None] * 1.5 * to_camera
+    sensor = camera(rng) if camera else random_sensor(rng, white_e)
+    return Shot(cv2.transform(scene, to_camera), lift, sensor, optics)

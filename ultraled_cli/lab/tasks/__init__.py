@@ -1,0 +1,1 @@
+"""What each network learns from: its examples and its loss."""

@@ -1,0 +1,1 @@
+"""The networks, their weights, device choice and tiling."""

@@ -1,0 +1,68 @@
+"""The denoiser's coarse path: it cleans a binned copy of the whole frame.
+
+Colour blotches are hundreds of pixels wide. Removing them here lets the full-size network stay
+shallow, and its tiles overlap little.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ultraled_cli.imaging.stabilise import signed_log, signed_root, stabilise, unstabilise
+from ultraled_cli.layouts import Layout
+from ultraled_cli.nets.tiling import Tiler
+from ultraled_cli.nets.unet import Level, UNet
+
+OCTAVES = 5
+MARGIN_CELLS = 64
+
+
+def blurred_copies(z: Tensor) -> list[Tensor]:
+    """`z`, then copies averaged over 2, 4 ... 2**OCTAVES pixels, all at the size of `z`."""
+    height, width = z.shape[2:]
+    # Cells that hang over the edge are weighed by what they hold, so borders aren't noisier.
+    pad = (0, -width % 2**OCTAVES, 0, -height % 2**OCTAVES)
+    pooled = functional.pad(torch.cat([z, torch.ones_like(z[:, :1])], 1), pad)
+    pooled = pooled.contiguous(memory_format=torch.channels_last)
+    copies = [z]
+    for octave in range(1, OCTAVES + 1):
+        pooled = functional.avg_pool2d(pooled, 2)
+        large = functional.interpolate(pooled, scale_factor=2**octave, mode="bilinear")
+        copies.append(large[:, :3, :height, :width] / large[:, 3:, :height, :width])
+    return copies
+
+
+class CoarseDenoiser(nn.Module):
+    """Predicts how much of each octave of detail is noise, and a small correction."""
+
+    def __init__(self, levels: Sequence[Level]) -> None:
+        super().__init__()
+        self.unet = UNet(3 * OCTAVES + 3, OCTAVES * 2 + 3, levels)
+
+    def forward(self, electrons: Tensor, read_variance: Tensor) -> Tensor:
+        """(N, 3, H, W) sums of electrons, and each sum's read variance, to clean sums."""
+        z = stabilise(electrons, read_variance)
+        copies = blurred_copies(z)
+        bands = [copies[octave] - copies[octave + 1] for octave in range(OCTAVES)]
+        evidence = [signed_root(band * 2.0 ** (octave - 2)) for octave, band in enumerate(bands)]
+        features = torch.cat([*evidence, signed_log(copies[1] / 2) / 2], 1)
+        out = self.unet.any_size(features)
+        noise_share = torch.sigmoid(out[:, 3:] * 4).split(2, 1)
+        for band, share in zip(bands, noise_share, strict=True):
+            # One share for the band's brightness and one for its colour.
+            common = band.mean(1, keepdim=True)
+            z = z - common * share[:, :1] - (band - common) * share[:, 1:]
+        # Flat areas have no fine band left, and so take no correction that could blotch them.
+        return unstabilise(z + out[:, :3] * (1 - noise_share[1][:, :1]) * 2, read_variance)
+
+    def clean_cells(self, cells: Tensor, read_variance: Tensor, layout: Layout, tiler: Tiler | None = None) -> Tensor:
+        """The same for cell means in electrons, given one photosite's read variance."""
+        counts = torch.from_numpy(layout.samples_per_cell()).to(cells.device).view(1, 3, 1, 1)
+
+        def clean_part(part: Tensor) -> Tensor:
+            return self.forward(part * counts, read_variance * counts) / counts
+
+        clean = tiler.map(clean_part, cells, MARGIN_CELLS, 2**OCTAVES) if tiler else clean_part(cells)
+        return clean.mean(1, keepdim=True).expand_as(clean) if layout.kind == "mono" else clean

@@ -1,0 +1,84 @@
+"""A model: the networks of one method, in one safetensors file."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import nn
+
+from ultraled_cli.errors import UsageError
+from ultraled_cli.files.atomic import atomic_write
+from ultraled_cli.files.models import Header, header_text, read_header
+from ultraled_cli.nets.coarse import CoarseDenoiser
+from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
+from ultraled_cli.nets.device import fast_dtype
+from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
+from ultraled_cli.nets.ratio import RatioNet
+from ultraled_cli.nets.finisher import PhotoDenoiser
+from ultraled_cli.nets.rise import Rise
+from ultraled_cli.nets.unet import UNet
+
+Net = TypeVar("Net", bound=nn.Module)
+
+PARTS: dict[str, type[nn.Module]] = {
+    "coarse": CoarseDenoiser,
+    "bayer": BayerDenoiser,
+    "general": GeneralDenoiser,
+    "ratio": RatioNet,
+    "paper_ratio": PaperRatioNet,
+    "paper_denoiser": PaperDenoiser,
+    "rise": Rise,
+    "photo": PhotoDenoiser,
+}
+PART_NAMES = {kind: name for name, kind in PARTS.items()}
+
+
+@dataclass
+class Model:
+    header: Header
+    nets: nn.ModuleDict = field(default_factory=nn.ModuleDict)
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        model = cls(read_header(path))
+        try:
+            weights = safetensors.torch.load_file(path)
+            for name, arguments in model.header.parts.items():
+                model.nets[name] = PARTS[name](**arguments)
+            model.nets.load_state_dict(weights)
+        except (SafetensorError, KeyError, TypeError, RuntimeError):
+            raise UsageError(f"{path}: its weights don't match its header; get the model again") from None
+        if not all(weight.isfinite().all() for weight in weights.values()):
+            raise UsageError(f"{path}: its weights are not finite; train or import it again")
+        model.nets.eval()
+        return model
+
+    def save(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
+        weights = {key: value.to("cpu", dtype).contiguous() for key, value in self.nets.state_dict().items()}
+        with atomic_write(path) as file:
+            file.write(safetensors.torch.save(weights, header_text(self.header)))
+
+    def get(self, kind: type[Net]) -> Net:
+        name = PART_NAMES[kind]
+        net = self.nets[name] if name in self.nets else None
+        if not isinstance(net, kind):
+            raise UsageError(f"this model has no {name} network; train one, or choose another model")
+        return net
+
+    def start(self, kind: type[Net], **arguments: Any) -> Net:
+        """Replace one network by an untrained one."""
+        name = PART_NAMES[kind]
+        self.nets[name] = kind(**arguments)
+        self.header = replace(self.header, parts=self.header.parts | {name: arguments})
+        return self.get(kind)
+
+    def ready_on(self, device: torch.device) -> "Model":
+        """Prepare for inference: on the device, with the UNets in its fastest precision."""
+        self.nets.requires_grad_(False).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in self.nets.modules():
+            if isinstance(module, UNet):
+                module.to(fast_dtype(device))
+        return self

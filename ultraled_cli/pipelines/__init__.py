@@ -1,0 +1,1 @@
+"""Each module reads as the stages of one method, in order."""

@@ -1,0 +1,24 @@
+"""Which model a command runs. It reads only headers, so a wrong choice is refused at once."""
+
+from pathlib import Path
+
+from ultraled_cli.errors import UsageError
+from ultraled_cli.files.models import find_model, read_header
+from ultraled_cli.options import PAPER_MAX_RATIO, Command, Options
+
+
+def model_for(command: Command, options: Options) -> Path:
+    name = options.model or ("rise" if command == "rise" else "fast")
+    path = find_model(name)
+    method = read_header(path).method
+    if (method == "rise") != (command == "rise"):
+        purpose = "`ultraled rise`" if method == "rise" else "RAW files"
+        raise UsageError(f"the model {name} is for {purpose}; see `ultraled models`")
+    if method == "paper":
+        if command == "denoise":
+            raise UsageError(f"the model {name} only gives lifted output; use `enhance`, or --model fast")
+        if options.ratio != "auto" and options.ratio > PAPER_MAX_RATIO:
+            raise UsageError(f"the model {name} holds ratios up to {PAPER_MAX_RATIO}; use --model fast")
+        if options.lock:
+            raise UsageError(f"the model {name} can't hold its tone for --lock; use --model fast")
+    return path

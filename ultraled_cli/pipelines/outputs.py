@@ -1,0 +1,111 @@
+"""Turning a view of the frame into each kind of result."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ultraled_cli.files import icc
+from ultraled_cli.frames import Array, Picture
+from ultraled_cli.imaging import tone
+from ultraled_cli.imaging.geometry import Window
+from ultraled_cli.nets.device import to_pixels
+from ultraled_cli.nets.tiling import Progress, Tiler, strips
+from ultraled_cli.pipelines.canvas import Canvas
+from ultraled_cli.pipelines.prepare import Prepared
+from ultraled_cli.pipelines.render import Camera, Display
+from ultraled_cli.pipelines.scene import Scene
+
+DNG_BLACK, DNG_WHITE = 2048, 65535
+FLOAT_DNG_BLACK, FLOAT_DNG_WHITE = 1024, 32767
+
+
+@dataclass(frozen=True)
+class View:
+    """An area of the frame, or of a small copy of it, and how to show it."""
+
+    area: Window
+    scene: Scene
+    camera: Camera
+    display: Display
+
+
+class Painter:
+    def __init__(self, prepared: Prepared, tiler: Tiler, progress: Progress | None) -> None:
+        self.prepared, self.tiler, self.progress = prepared, tiler, progress
+        self.frame = prepared.frame
+
+    def _paint(self, view: View, canvases: list[Canvas], shade: Callable[[Window, Tensor], list[Tensor]]) -> None:
+        def work(window: Window) -> None:
+            rgb = view.scene.camera_rgb(window)
+            for strip in strips(window, rgb.device):
+                layers = shade(strip, rgb[(..., *strip.within(window).slices)])
+                for canvas, planes in zip(canvases, layers, strict=True):
+                    canvas.paint(strip, to_pixels(planes, canvas.dtype))
+
+        self.tiler.run(view.area, work, self.progress)
+
+    def _canvas(self, view: View, channels: int, dtype: type) -> Canvas:
+        return Canvas(view.area, self.frame.metadata.orientation, channels, dtype)
+
+    def display(self, view: View, dtype: type, *, hdr: bool = False) -> Picture:
+        canvases = [self._canvas(view, 3, dtype)] + [self._canvas(view, 1, np.uint8)] * hdr
+
+        def shade(window: Window, rgb: Tensor) -> list[Tensor]:
+            linear = view.camera.to_srgb(rgb, window)
+            inside = tone.into_gamut(linear)
+            gain = view.scene.gain(window, inside)
+            layers = [view.display.encode(linear, inside, gain).mul_(np.iinfo(dtype).max)]
+            return [*layers, view.display.hdr_gain(inside, gain) * 255] if hdr else layers
+
+        self._paint(view, canvases, shade)
+        hdr_gain = canvases[1].pixels[..., 0] if hdr else None
+        return Picture(canvases[0].pixels, self.frame.metadata, icc.profile(view.display.space), hdr_gain=hdr_gain)
+
+    def linear(self, view: View, thumbnail: Array, *, lifted: bool) -> Picture:
+        """Camera RGB for a DNG: as denoised, or with the lift and shoulder worked in."""
+        prepared, frame = self.prepared, self.frame
+        # 16 bits are enough unless their steps would be coarse beside both the source's and its noise.
+        step_dn = frame.white_dn / (DNG_WHITE - DNG_BLACK)
+        is_float = not lifted and step_dn > max(0.5, prepared.noise.read_sigma_dn / 4)
+        black, white = (FLOAT_DNG_BLACK, FLOAT_DNG_WHITE) if is_float else (DNG_BLACK, DNG_WHITE)
+        channels = 1 if frame.layout.kind == "mono" else 3
+        canvas = self._canvas(view, channels, np.float32 if is_float else np.uint16)
+
+        def shade(window: Window, rgb: Tensor) -> list[Tensor]:
+            if lifted:
+                inside = tone.into_gamut(view.camera.to_srgb(rgb, window))
+                encoded = replace(view.display, space="srgb").encode(inside, inside, view.scene.gain(window, inside))
+                rgb = view.camera.from_srgb(tone.decode_srgb(encoded))
+            else:
+                # Editors find clipped photosites by their being at white.
+                rgb = view.camera.unshaded(rgb.masked_fill(rgb > 0.985 * view.camera.saturation, 1), window)
+            return [(rgb[:, :channels] * (white - black)).add_(black).clamp_(0, white)]
+
+        self._paint(view, [canvas], shade)
+        return Picture(
+            canvas.pixels,
+            frame.metadata,
+            camera=replace(frame.colour, neutral=prepared.neutral / prepared.neutral[1]),
+            levels=(black, white),
+            baseline_ev=0 if lifted else frame.baseline_ev + math.log2(view.display.exposure),
+            preview=thumbnail,
+        )
+
+    def ratio_map(self, view: View, dtype: type) -> Array:
+        """Black where the gain is 1, and pale yellow where it is the full ratio."""
+        canvas = self._canvas(view, 1, np.uint8)
+        stops = max(math.log2(self.prepared.ratio), 1)
+
+        def shade(window: Window, rgb: Tensor) -> list[Tensor]:
+            inside = tone.into_gamut(view.camera.to_srgb(rgb, window))
+            gain = torch.ones_like(inside) * view.scene.gain(window, inside)
+            return [gain.mean(1, keepdim=True).log2_() * (255 / stops)]
+
+        self._paint(view, [canvas], shade)
+        colours = cv2.applyColorMap(canvas.pixels, cv2.COLORMAP_INFERNO)[..., ::-1]
+        return colours.astype(dtype) * (np.iinfo(dtype).max // 255)

@@ -1,0 +1,101 @@
+"""Everything that is decided over the whole frame before a network runs. No torch here."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ultraled_cli.errors import UltraledError, naming
+from ultraled_cli.files.profiles import calibration_for
+from ultraled_cli.files.raw import read_exposure, read_raw
+from ultraled_cli.frames import Array, NoiseProfile, RawFrame
+from ultraled_cli.imaging import defects, exposure
+from ultraled_cli.imaging.colour import choose_neutral
+from ultraled_cli.imaging.mosaic import bin_cells, colour_planes
+from ultraled_cli.imaging.noise import fallback_noise, measure_noise
+from ultraled_cli.options import MAX_RATIO, Options
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A mended frame. `cells` are its 8×8 means in DN; `neutral` is the chosen white."""
+
+    frame: RawFrame
+    noise: NoiseProfile
+    cells: Array
+    saturation_dn: float
+    neutral: Array
+    ratio: float
+    warnings: tuple[str, ...] = ()
+
+
+def prepare_file(path: Path, options: Options) -> Prepared:
+    return prepare(read_raw(path, options.black_level), options)
+
+
+def prepare(frame: RawFrame, options: Options) -> Prepared:
+    """Mends `frame.samples` in place."""
+    samples, layout = frame.samples, frame.layout
+    defects.restore_clipped_black(samples, layout)
+    calibration = calibration_for(frame)
+    if options.dark_frame is not None:
+        with naming("the dark frame"):
+            defects.subtract_dark(samples, _dark_frame(frame, options).samples, layout)
+    elif calibration and options.black_level is None:
+        for colour, plane in colour_planes(samples, layout):
+            plane -= calibration.bias_dn[colour]
+    noise = calibration.noise if calibration else _noise_of(frame)
+    if options.strength > 0:
+        defects.patch_hot_pixels(samples, layout, noise)
+        defects.remove_banding(samples, layout, noise)
+    cells = bin_cells(samples, layout)
+    is_mono = layout.kind == "mono"
+    neutral = choose_neutral(frame.colour, (1, 1, 1) if is_mono else options.wb, cells / frame.white_dn)
+    ratio = _ratio(frame, cells, neutral, noise, options)
+    warnings = []
+    if frame.colour.xyz_to_camera is None and not is_mono:
+        warnings.append("no colour matrix is known for this camera, so colours may be off")
+    saturation_dn = defects.saturation_dn(samples, layout, frame.white_dn)
+    return Prepared(frame, noise, cells, saturation_dn, neutral, ratio, tuple(warnings))
+
+
+def _noise_of(frame: RawFrame) -> NoiseProfile:
+    measured = measure_noise(frame.samples, frame.layout, frame.white_dn)
+    if measured.trusted:
+        return measured.profile
+    return frame.file_noise or fallback_noise(measured.profile, frame.white_dn)
+
+
+def _dark_frame(frame: RawFrame, options: Options) -> RawFrame:
+    assert options.dark_frame is not None
+    dark = read_raw(Path(options.dark_frame), options.black_level)
+    if dark.samples.shape != frame.samples.shape or dark.layout.phase() != frame.layout.phase():
+        raise UltraledError("from another sensor or image size; shoot it with the same settings")
+    if not defects.is_dark(dark.samples, dark.layout, dark.white_dn):
+        raise UltraledError("not dark; shoot it with the lens cap on")
+    defects.restore_clipped_black(dark.samples, dark.layout)
+    dark.samples[...] += dark.black_dn - frame.black_dn
+    return dark
+
+
+def _ratio(
+    frame: RawFrame, cells: Array, neutral: Array, noise: NoiseProfile, options: Options
+) -> float:
+    if options.ratio != "auto":
+        return float(options.ratio)
+    if options.target_exposure is not None:
+        ratio = options.target_exposure / exposure.exposure_of(frame.metadata)
+    elif options.reference is not None:
+        with naming("the reference"):
+            reference = read_exposure(Path(options.reference))
+        ratio = exposure.reference_ratio(frame.metadata, reference)
+    else:
+        scale = 2**frame.baseline_ev / frame.white_dn
+        return exposure.meter_ratio(cells * (scale / neutral), noise.read_sigma_dn * scale)
+    if not 0.999 <= ratio <= MAX_RATIO * 1.001:
+        raise UltraledError(f"that exposure means a ratio of {ratio:.3g}, outside 1 to {MAX_RATIO}; use --ratio")
+    return min(max(round(ratio, 3), 1), MAX_RATIO)
+
+
+def ratio_and_neutral(path: Path, options: Options) -> tuple[float, ...]:
+    """What `--lock` holds steady."""
+    prepared = prepare_file(path, options)
+    return prepared.ratio, *prepared.neutral.tolist()
