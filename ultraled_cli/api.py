@@ -20,8 +20,8 @@ from ultraled_cli.pipelines.prepare import Prepared, prepare, prepare_file
 from ultraled_cli.pipelines.raw import develop
 from ultraled_cli.pipelines.rise import brighten
 
-RECORDED_FOR_RAW = ("strength", "wb", "exposure", "black_level", "lock", "crop", "color_space")
-RECORDED_FOR_RISE = ("strength", "exposure", "finish")
+RECORDED_FOR_RAW = ["strength", "wb", "exposure", "black_level", "lock", "crop", "color_space"]
+RECORDED_FOR_RISE = ["strength", "exposure", "finish"]
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,27 @@ class Engine:
         self._models: dict[tuple[Path, str], Model] = {}
         self._tilers: dict[tuple[str, int | None, int | None], Tiler] = {}
 
-    def enhance(self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any) -> Result:
+    def enhance(
+        self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any
+    ) -> Result:
         """Lift and clean a RAW frame. The pixels are 16-bit sRGB unless the settings say otherwise."""
         return self._run("enhance", raw, progress, settings)
 
-    def denoise(self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any) -> Result:
+    def denoise(
+        self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any
+    ) -> Result:
         """Clean and demosaic without a lift. The pixels are a linear DNG's."""
         return self._run("denoise", raw, progress, settings)
 
-    def rise(self, photo: str | Path | Array, progress: Progress | None = None, **settings: Any) -> Result:
+    def rise(
+        self, photo: str | Path | Array, progress: Progress | None = None, **settings: Any
+    ) -> Result:
         """Brighten a finished photo: a file, or sRGB pixels of uint8 or uint16."""
         return self._run("rise", photo, progress, settings)
 
-    def _run(self, command: Command, source: Any, progress: Progress | None, settings: dict[str, Any]) -> Result:
+    def _run(
+        self, command: Command, source: Any, progress: Progress | None, settings: dict[str, Any]
+    ) -> Result:
         options = replace(self.options, **settings)
         if command == "rise" and isinstance(source, np.ndarray):
             return self.process(command, as_photo(source), options, progress)
@@ -90,13 +98,21 @@ class Engine:
         """The model and workers for these settings, made on first use."""
         engine = options.device, options.tile, options.threads
         if engine not in self._tilers:
-            self._tilers[engine] = Tiler(choose_device(options.device), options.tile, options.threads)
+            self._tilers[engine] = Tiler(
+                choose_device(options.device), options.tile, options.threads
+            )
         path, tiler = model_for(command, options), self._tilers[engine]
         if (path, options.device) not in self._models:
             self._models[path, options.device] = Model.load(path).ready_on(tiler.device)
         return self._models[path, options.device], tiler
 
-    def process(self, command: Command, loaded: Prepared | Photo, options: Options, progress: Progress | None = None) -> Result:
+    def process(
+        self,
+        command: Command,
+        loaded: Prepared | Photo,
+        options: Options,
+        progress: Progress | None = None,
+    ) -> Result:
         """Run one command on an input that is already decoded."""
         model, tiler = self.load(command, options)
         if isinstance(loaded, Photo):
@@ -106,8 +122,14 @@ class Engine:
             lift = command == "enhance"
             options = replace(options, format=options.format or ("tiff" if lift else "dng"))
             picture = develop(loaded, model, tiler, options, progress, lift=lift)
-            result = Result(picture, options, loaded.ratio if lift else 1, loaded.noise, loaded.warnings)
+            result = Result(
+                picture, options, loaded.ratio if lift else 1, loaded.noise, loaded.warnings
+            )
             names = RECORDED_FOR_RAW
-        settings = {"command": command, "model": model_for(command, options).stem, "ratio": result.ratio}
+        settings = {
+            "command": command,
+            "model": model_for(command, options).stem,
+            "ratio": result.ratio,
+        }
         settings |= {name: getattr(options, name) for name in names}
         return replace(result, picture=replace(picture, settings=settings))

@@ -120,7 +120,13 @@ class RawFrame:
         layout = Layout("bayer", np.array(["RGB".index(c) for c in pattern.upper()]).reshape(2, 2))
         matrix = None if xyz_to_camera is None else np.array(xyz_to_camera, float).reshape(3, 3)
         colour = CameraColour(matrix, np.array(neutral, float))
-        return cls(mosaic.astype(np.float32) - np.float32(black_dn), layout, white_dn - black_dn, colour, black_dn=black_dn)
+        return cls(
+            mosaic.astype(np.float32) - np.float32(black_dn),
+            layout,
+            white_dn - black_dn,
+            colour,
+            black_dn=black_dn,
+        )
 
     @property
     def size(self) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """The settings that the command line, the config file and the Python API share."""
 
-
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -47,7 +46,9 @@ class Options:
     def __post_init__(self) -> None:
         if self.ratio != "auto":
             _within("ratio", self.ratio, 1, MAX_RATIO, " or auto")
-        if [self.ratio != "auto", self.target_exposure is not None, bool(self.reference)].count(True) > 1:
+        if [self.ratio != "auto", self.target_exposure is not None, bool(self.reference)].count(
+            True
+        ) > 1:
             raise UsageError("give only one of --ratio, --target-exposure and --reference")
         if isinstance(self.wb, tuple) and len(self.wb) == 3:
             for channel in self.wb:
@@ -76,7 +77,11 @@ class Options:
 
 
 def _is_crop(crop: Any) -> bool:
-    is_four_numbers = len(crop) == 4 and all(isinstance(value, Integral) for value in crop) if isinstance(crop, tuple | list) else False
+    is_four_numbers = (
+        len(crop) == 4 and all(isinstance(value, Integral) for value in crop)
+        if isinstance(crop, tuple | list)
+        else False
+    )
     return is_four_numbers and min(crop[:2]) >= 0 and min(crop[2:]) >= 1
 
 

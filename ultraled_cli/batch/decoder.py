@@ -29,7 +29,10 @@ class Decoder:
         """Start the process, and have it import these modules while we go on."""
         # LibRaw prints its own complaints, which say less than ours.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, *modules], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            [sys.executable, "-P", "-c", _START, *modules],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
         )
         self._send(self._path)
 
@@ -43,7 +46,9 @@ class Decoder:
             result, error = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             self.close()
-            raise UltraledError("it crashed the decoder, and is probably damaged; copy it from the card again") from None
+            raise UltraledError(
+                "it crashed the decoder, and is probably damaged; copy it from the card again"
+            ) from None
         if error is not None:
             raise error
         return result

@@ -30,7 +30,9 @@ def inspect(decoder: Decoder, path: Path, options: Options) -> Outcome:
         outcome = Outcome(path, "failed", error=str(error))
         with suppress(UltraledError):
             outcome = replace(outcome, details=decoder.call(f"{__name__}:describe_tags", path))
-    details = outcome.details | {"device": expected_device() if options.device == "auto" else options.device}
+    details = outcome.details | {
+        "device": expected_device() if options.device == "auto" else options.device
+    }
     return replace(outcome, seconds=time.perf_counter() - started, details=details)
 
 
@@ -48,7 +50,15 @@ def describe_frame(path: Path, options: Options) -> Outcome:
         "black_dn": round(frame.black_dn, 3),
         "white_dn": round(frame.black_dn + frame.white_dn, 3),
     }
-    return Outcome(path, "done", None, prepared.ratio, asdict(prepared.noise), warnings=prepared.warnings, details=details)
+    return Outcome(
+        path,
+        "done",
+        None,
+        prepared.ratio,
+        asdict(prepared.noise),
+        warnings=prepared.warnings,
+        details=details,
+    )
 
 
 def describe_tags(path: Path) -> dict[str, Any]:
@@ -73,7 +83,9 @@ def expected_device() -> str:
     if build.get("hip") and Path("/dev/kfd").exists():
         return "cuda"
     with suppress(OSError):
-        driver = build["cuda"] and ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = build["cuda"] and ctypes.CDLL(
+            "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+        )
         if driver and driver.cuInit(0) == 0:
             return "cuda"
     return "cpu"

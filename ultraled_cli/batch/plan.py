@@ -8,10 +8,15 @@ from functools import cache
 from pathlib import Path
 
 from ultraled_cli.errors import UsageError, naming
-from ultraled_cli.files.kinds import FORMAT_SUFFIXES, PHOTO_SUFFIXES, RAW_SUFFIXES, format_of
+from ultraled_cli.files.kinds import (
+    FORMAT_SUFFIXES,
+    OUTPUT_MARK,
+    PHOTO_SUFFIXES,
+    RAW_SUFFIXES,
+    format_of,
+)
 from ultraled_cli.options import Command, Format
 
-MARK = "_ultraled"
 OTHER_PICTURE_SUFFIXES = frozenset({".bmp", ".gif", ".exr", ".jxl", ".psd", ".ppm", ".pdf", ".hdr"})
 
 
@@ -31,7 +36,11 @@ class Job:
 
 
 def _is_input(path: Path, suffixes: frozenset[str]) -> bool:
-    return path.suffix.lower() in suffixes and not path.name.startswith(".") and not path.stem.endswith(MARK)
+    return (
+        path.suffix.lower() in suffixes
+        and not path.name.startswith(".")
+        and not path.stem.endswith(OUTPUT_MARK)
+    )
 
 
 def find_inputs(paths: Sequence[Path], *, photos: bool, recursive: bool) -> list[Found]:
@@ -53,8 +62,14 @@ def find_inputs(paths: Sequence[Path], *, photos: bool, recursive: bool) -> list
         for item in walk(path, Path()) if os.path.isdir(path) else [Found(path)]:
             found.setdefault((os.path.realpath(item.path.parent), item.path.name), item)
     if not found:
-        kind, other = ("photos", "RAW files use `ultraled enhance`") if photos else ("RAW files", "JPEGs use `ultraled rise`")
-        raise UsageError(f"no {kind} in {', '.join(map(str, paths))}; -r looks in subfolders, and for {other}")
+        kind, other = (
+            ("photos", "RAW files use `ultraled enhance`")
+            if photos
+            else ("RAW files", "JPEGs use `ultraled rise`")
+        )
+        raise UsageError(
+            f"no {kind} in {', '.join(map(str, paths))}; -r looks in subfolders, and for {other}"
+        )
     return list(found.values())
 
 
@@ -65,19 +80,31 @@ def names_a_file(output: str | None) -> bool:
     return Path(output).suffix.lower() in PHOTO_SUFFIXES | RAW_SUFFIXES | OTHER_PICTURE_SUFFIXES
 
 
-def plan(command: Command, inputs: Sequence[Found], output: str | None, chosen: Format | None, also_read: Sequence[str | Path | None] = ()) -> list[Job]:
+def plan(
+    command: Command,
+    inputs: Sequence[Found],
+    output: str | None,
+    chosen: Format | None,
+    also_read: Sequence[str | Path | None] = (),
+) -> list[Job]:
     if chosen in ("dng", "ultrahdr") and command == "rise":
         raise UsageError(f"`rise` can't write {chosen}; use tiff, jpeg, png or webp")
     if output is not None and names_a_file(output):
         jobs = [_single(command, inputs, Path(output), chosen)]
     elif output is not None and os.path.isfile(output):
-        raise UsageError(f"{output}: is a file; -o needs a folder, or a name that ends in .tiff, .jpg, .png or .dng")
+        raise UsageError(
+            f"{output}: is a file; -o needs a folder, or a name that ends in .tiff, .jpg, .png or .dng"
+        )
     else:
         jobs = _named(command, inputs, None if output is None else Path(output), chosen)
-    sources = {_identity(Path(path)) for path in [*(job.input for job in jobs), *also_read] if path} - {None}
+    sources = {
+        _identity(Path(path)) for path in [*(job.input for job in jobs), *also_read] if path
+    } - {None}
     for job in jobs:
         if _identity(job.output) in sources:
-            raise UsageError(f"{job.output}: is an input, and is never overwritten; choose another name with -o")
+            raise UsageError(
+                f"{job.output}: is an input, and is never overwritten; choose another name with -o"
+            )
     return jobs
 
 
@@ -109,7 +136,9 @@ def _format_for(command: Command, path: Path, chosen: Format | None) -> tuple[Fo
     return kind, FORMAT_SUFFIXES[kind]
 
 
-def _named(command: Command, inputs: Sequence[Found], folder: Path | None, chosen: Format | None) -> list[Job]:
+def _named(
+    command: Command, inputs: Sequence[Found], folder: Path | None, chosen: Format | None
+) -> list[Job]:
     suffixes = PHOTO_SUFFIXES if command == "rise" else RAW_SUFFIXES
 
     def plain_name(path: Path) -> tuple[str, str]:
@@ -133,10 +162,10 @@ def _named(command: Command, inputs: Sequence[Found], folder: Path | None, chose
         if path.name in namesakes(path.parent).get(plain_name(path), [])[1:]:
             stem = f"{stem}_{path.suffix[1:]}"
         parent = path.parent if folder is None else folder / item.subfolder
-        output, copies = parent / f"{stem}{MARK}{suffix}", 1
+        output, copies = parent / f"{stem}{OUTPUT_MARK}{suffix}", 1
         while os.path.abspath(output).lower() in taken:
             copies += 1
-            output = parent / f"{stem}_{copies}{MARK}{suffix}"
+            output = parent / f"{stem}_{copies}{OUTPUT_MARK}{suffix}"
         taken.add(os.path.abspath(output).lower())
         jobs[item] = Job(path, output, kind)
     return [jobs[item] for item in inputs]

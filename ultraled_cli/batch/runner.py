@@ -34,24 +34,34 @@ def skipped_or_planned(job: Job, *, overwrite: bool) -> Outcome:
 
 def locked(options: Options, sequence: Sequence[Path]) -> Options:
     """Fix the ratio and white balance at the medians of a few frames spread over the sequence."""
-    found = []
+    found: list[tuple[float, ...]] = []
     with closing(Decoder()) as decoder:
         stride = max(len(sequence) // LOCK_SAMPLES, 1)
         for path in [*sequence[stride // 2 :: stride], *sequence]:
             if len(found) < min(LOCK_SAMPLES, len(sequence)):
                 with suppress(UltraledError):  # It will be reported in its turn.
-                    found.append(decoder.call("ultraled_cli.pipelines.prepare:ratio_and_neutral", path, options))
+                    found.append(
+                        decoder.call(
+                            "ultraled_cli.pipelines.prepare:ratio_and_neutral", path, options
+                        )
+                    )
     if not found:
         return options
     ratio, red, green, blue = (statistics.median(values) for values in zip(*found, strict=True))
-    return replace(options, ratio=ratio, target_exposure=None, reference=None, wb=(red, green, blue))
+    return replace(
+        options, ratio=ratio, target_exposure=None, reference=None, wb=(red, green, blue)
+    )
 
 
 class Runner:
     """`report` is called once for each job, in order; `progress` with how many are done, in fractions."""
 
     def __init__(
-        self, command: Command, options: Options, report: Callable[[Outcome], None], progress: Callable[[float], None]
+        self,
+        command: Command,
+        options: Options,
+        report: Callable[[Outcome], None],
+        progress: Callable[[float], None],
     ) -> None:
         self.command, self.options = command, options
         self.report, self.progress = report, progress
@@ -72,13 +82,16 @@ class Runner:
             for index, job in enumerate(jobs):
                 started = time.perf_counter()
                 current = upcoming
+                assert current is not None
                 if isinstance(current, Future):
                     self._start_engine()
                     wait([current])
                 upcoming = read(index + 1)
                 if upcoming is None:
                     self.decoder.close()
-                result = self._process(job, current, index) if isinstance(current, Future) else current
+                result = (
+                    self._process(job, current, index) if isinstance(current, Future) else current
+                )
                 del current
                 if written:
                     written.result()
@@ -120,7 +133,9 @@ class Runner:
         assert self.engine is not None
         options = replace(self.options, format=job.format)
         try:
-            return self.engine.process(self.command, loaded.result(), options, lambda share: self.progress(index + share))
+            return self.engine.process(
+                self.command, loaded.result(), options, lambda share: self.progress(index + share)
+            )
         except Exception as error:
             return Outcome(job.input, "failed", error=describe(error))
 
@@ -131,8 +146,10 @@ class Runner:
             try:
                 with naming(f"can't write {job.output}"):
                     write_picture(job.output, result.picture, job.format, self.options.quality)
-                noise = result.noise and asdict(result.noise)
-                result = Outcome(job.input, "done", job.output, result.ratio, noise, warnings=result.warnings)
+                noise = asdict(result.noise) if result.noise else None
+                result = Outcome(
+                    job.input, "done", job.output, result.ratio, noise, warnings=result.warnings
+                )
             except Exception as error:
                 result = Outcome(job.input, "failed", error=describe(error))
         self.report(replace(result, seconds=time.perf_counter() - started))

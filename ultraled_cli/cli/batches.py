@@ -21,14 +21,24 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
     from ultraled_cli.pipelines.choices import model_for
 
     # A file's extension is a choice made now, so it outranks the config file's format.
-    settings = settings_for(command, parameters, ignored=frozenset({"format"} if names_a_file(parameters["output"]) else ()))
+    settings = settings_for(
+        command,
+        parameters,
+        ignored=frozenset({"format"} if names_a_file(parameters["output"]) else ()),
+    )
     options, share = settings.options, share_of(settings.shard)
     for flag, path in (("--reference", options.reference), ("--dark-frame", options.dark_frame)):
         if path is not None and not Path(path).is_file():
             raise UsageError(f"{path}: no such file; check {flag}")
     model_for(command, options)
     inputs = find_inputs(settings.inputs, photos=command == "rise", recursive=settings.recursive)
-    jobs = plan(command, inputs, settings.output, options.format, also_read=(options.reference, options.dark_frame))[share]
+    jobs = plan(
+        command,
+        inputs,
+        settings.output,
+        options.format,
+        also_read=(options.reference, options.dark_frame),
+    )[share]
     for kind in {job.format for job in jobs}:
         replace(options, format=kind)  # Refuses options that this format can't serve.
     counts: Counter[str] = Counter()
@@ -84,7 +94,9 @@ def _print(outcome: Outcome, *, as_json: bool, quiet: bool) -> None:
     elif outcome.status == "planned":
         say(f"{outcome.input} -> {outcome.output}")
     else:
-        say(f"{outcome.input} -> {outcome.output}  ratio {outcome.ratio:g}, {outcome.seconds:.1f} s")
+        say(
+            f"{outcome.input} -> {outcome.output}  ratio {outcome.ratio:g}, {outcome.seconds:.1f} s"
+        )
 
 
 def _print_details(outcome: Outcome) -> None:

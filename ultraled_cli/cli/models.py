@@ -34,7 +34,16 @@ def list_models(as_json: AsJson = False) -> None:
             tell(f"warning: {error}")
             continue
         origin = "shipped" if is_shipped(name) else "yours"
-        records.append({"name": name, "method": header.method, "origin": origin, "licence": header.licence, "description": header.description, "path": str(path)})
+        records.append(
+            {
+                "name": name,
+                "method": header.method,
+                "origin": origin,
+                "licence": header.licence,
+                "description": header.description,
+                "path": str(path),
+            }
+        )
     if as_json:
         for record in records:
             say(json.dumps(record))
@@ -45,16 +54,22 @@ def list_models(as_json: AsJson = False) -> None:
 
 @app.command("import")
 def import_model(
-    files: Annotated[list[Path], typer.Argument(metavar="RATIO.pth DENOISER.pth | MODEL.safetensors")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="RATIO.pth DENOISER.pth | MODEL.safetensors")
+    ],
     name: Annotated[str, typer.Option(help="The name to give --model.")],
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace your model of that name.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace your model of that name.")
+    ] = False,
 ) -> None:
     """Add the UltraLED authors' two checkpoints, or a model that you trained."""
     if len(files) > 2:
         raise UsageError("give RATIO.pth and DENOISER.pth, or one .safetensors model")
     path = _own_path(name)
     if path.exists() and not overwrite:
-        raise UsageError(f"you already have a model named {name}; add --overwrite, or choose another name")
+        raise UsageError(
+            f"you already have a model named {name}; add --overwrite, or choose another name"
+        )
     from ultraled_cli.lab.importing import AUTHORS_LICENCE, import_checkpoints
     from ultraled_cli.nets.model import Model
 

@@ -28,37 +28,101 @@ def _option(panel: str) -> Callable[..., Any]:
 
 
 _look, _output, _batch, _engine = map(_option, ("The picture", "Output", "Batches", "The engine"))
-Text, Number, Whole, Flag = str | None, float | None, int | None, bool | None
+Text = str | None
+Number = float | None
+Whole = int | None
+Flag = bool | None
 
-Inputs = Annotated[list[Path], typer.Argument(help="Files or folders.", show_default=False, readable=False)]
+Inputs = Annotated[
+    list[Path], typer.Argument(help="Files or folders.", show_default=False, readable=False)
+]
 
-Ratio = Annotated[Text, _look(metavar="N|auto", help="Gain for the darkest region, 1 to 1000. Default: auto.", choices=("auto",))]
-TargetExposure = Annotated[Text, _look(metavar="X", help="Set the ratio to reach this ISO × seconds.")]
-Reference = Annotated[Path | None, _look(metavar="FILE", help="Set the ratio to match this file's exposure.")]
+Ratio = Annotated[
+    Text,
+    _look(
+        metavar="N|auto",
+        help="Gain for the darkest region, 1 to 1000. Default: auto.",
+        choices=("auto",),
+    ),
+]
+TargetExposure = Annotated[
+    Text, _look(metavar="X", help="Set the ratio to reach this ISO × seconds.")
+]
+Reference = Annotated[
+    Path | None, _look(metavar="FILE", help="Set the ratio to match this file's exposure.")
+]
 Strength = Annotated[Number, _look(metavar="0..1", help="How much noise to remove. Default: 1.")]
-WhiteBalance = Annotated[Text, _look(metavar="WB", help="camera (default), auto, daylight, or kelvin.", choices=("camera", "auto", "daylight"))]
+WhiteBalance = Annotated[
+    Text,
+    _look(
+        metavar="WB",
+        help="camera (default), auto, daylight, or kelvin.",
+        choices=("camera", "auto", "daylight"),
+    ),
+]
 Exposure = Annotated[Number, _look(metavar="EV", help="Brighten or darken the result, in stops.")]
-BlackLevel = Annotated[Number, _look(metavar="DN", help="Use this black level instead of the file's.")]
-DarkFrame = Annotated[Path | None, _look(metavar="FILE", help="Measure black from a lens-cap frame.")]
-Lock = Annotated[Flag, _look("--lock/--no-lock", help="One ratio, white balance and tone for a whole sequence.")]
-Finish = Annotated[Flag, _look("--finish/--no-finish", help="Denoise and tone the result (default), or give RISE's plain gain.")]
+BlackLevel = Annotated[
+    Number, _look(metavar="DN", help="Use this black level instead of the file's.")
+]
+DarkFrame = Annotated[
+    Path | None, _look(metavar="FILE", help="Measure black from a lens-cap frame.")
+]
+Lock = Annotated[
+    Flag, _look("--lock/--no-lock", help="One ratio, white balance and tone for a whole sequence.")
+]
+Finish = Annotated[
+    Flag,
+    _look(
+        "--finish/--no-finish",
+        help="Denoise and tone the result (default), or give RISE's plain gain.",
+    ),
+]
 
-Output = Annotated[Text, _output("-o", "--output", metavar="PATH", help="A folder, or a file name for one input.")]
-Format = Annotated[Text, _output(metavar="NAME", help="tiff, jpeg, png, webp; for RAW also dng, ultrahdr.", choices=options.Format)]
-Quality = Annotated[Whole, _output(metavar="1..100", help="For JPEG, Ultra HDR and WebP. Default: 95.")]
-ColourSpace = Annotated[Text, _output(metavar="NAME", help="srgb (default), p3, adobe or prophoto.", choices=options.ColourSpace)]
+Output = Annotated[
+    Text, _output("-o", "--output", metavar="PATH", help="A folder, or a file name for one input.")
+]
+Format = Annotated[
+    Text,
+    _output(
+        metavar="NAME",
+        help="tiff, jpeg, png, webp; for RAW also dng, ultrahdr.",
+        choices=options.Format,
+    ),
+]
+Quality = Annotated[
+    Whole, _output(metavar="1..100", help="For JPEG, Ultra HDR and WebP. Default: 95.")
+]
+ColourSpace = Annotated[
+    Text,
+    _output(
+        metavar="NAME", help="srgb (default), p3, adobe or prophoto.", choices=options.ColourSpace
+    ),
+]
 Preview = Annotated[Flag, _output("--preview/--no-preview", help="A small, fast result.")]
-Crop = Annotated[Text, _output(metavar="X,Y,W,H", help="One region of the upright picture, at full size.")]
-Compare = Annotated[Flag, _output("--compare/--no-compare", help="A sheet: before, ratio map, after.")]
+Crop = Annotated[
+    Text, _output(metavar="X,Y,W,H", help="One region of the upright picture, at full size.")
+]
+Compare = Annotated[
+    Flag, _output("--compare/--no-compare", help="A sheet: before, ratio map, after.")
+]
 
 Recursive = Annotated[Flag, _batch("-r", "--recursive/--no-recursive", help="Look in subfolders.")]
-Overwrite = Annotated[Flag, _batch("--overwrite/--no-overwrite", help="Replace outputs that exist.")]
+Overwrite = Annotated[
+    Flag, _batch("--overwrite/--no-overwrite", help="Replace outputs that exist.")
+]
 Shard = Annotated[Text, _batch(metavar="I/N", help="Take the Ith of N shares of the inputs.")]
 Json = Annotated[Flag, _batch("--json", help="Print one line of JSON for each input.")]
 Quiet = Annotated[Flag, _batch("-q", "--quiet/--no-quiet", help="Print only errors.")]
 DryRun = Annotated[Flag, _batch("--dry-run", help="Show what would be written.")]
 
-Model = Annotated[Text, _engine(metavar="NAME|PATH", help="See `ultraled models`.", choices=("fast", "best", "paper"))]
-Device = Annotated[Text, _engine(metavar="NAME", help="auto (default), cpu, cuda or mps.", choices=options.Device)]
-Tile = Annotated[Whole, _engine(metavar="PX", help="Tile size in sensor pixels. Smaller needs less memory.")]
+Model = Annotated[
+    Text,
+    _engine(metavar="NAME|PATH", help="See `ultraled models`.", choices=("fast", "best", "paper")),
+]
+Device = Annotated[
+    Text, _engine(metavar="NAME", help="auto (default), cpu, cuda or mps.", choices=options.Device)
+]
+Tile = Annotated[
+    Whole, _engine(metavar="PX", help="Tile size in sensor pixels. Smaller needs less memory.")
+]
 Threads = Annotated[Whole, _engine(metavar="N", help="CPU threads. Default: one for each core.")]

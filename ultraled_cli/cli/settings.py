@@ -27,19 +27,33 @@ class Settings:
     dry_run: bool = False
 
 
-def settings_for(command: str, parameters: dict[str, Any], *, ignored: frozenset[str] = frozenset()) -> Settings:
+def settings_for(
+    command: str, parameters: dict[str, Any], *, ignored: frozenset[str] = frozenset()
+) -> Settings:
     """`parameters` has every option of the command, with None for those that weren't given."""
     configured = read_config(config_file(), command)
-    defaults = {key: value for key, value in configured.items() if key in parameters.keys() - ignored}
+    defaults = {
+        key: value for key, value in configured.items() if key in parameters.keys() - ignored
+    }
     with naming(config_file()):
         _options(defaults)
-    values = merged(defaults, {key: value for key, value in parameters.items() if value is not None})
+    values = merged(
+        defaults, {key: value for key, value in parameters.items() if value is not None}
+    )
     rest = {field.name: values[field.name] for field in fields(Settings) if field.name in values}
-    return Settings(_options(values), **rest | {"inputs": [Path(path) for path in values["inputs"]]})
+    return Settings(
+        _options(values), **rest | {"inputs": [Path(path) for path in values["inputs"]]}
+    )
 
 
 def _options(values: dict[str, Any]) -> Options:
-    return Options(**{field.name: _parsed(field.name, values[field.name]) for field in fields(Options) if field.name in values})
+    return Options(
+        **{
+            field.name: _parsed(field.name, values[field.name])
+            for field in fields(Options)
+            if field.name in values
+        }
+    )
 
 
 def _parsed(name: str, value: Any) -> Any:

@@ -10,7 +10,9 @@ from typing import TextIO
 def printable(text: str) -> str:
     """Control characters, direction overrides and undecodable bytes become visible escapes."""
     return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in _OVERRIDES else c
+        ascii(c)[1:-1]
+        if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in _OVERRIDES
+        else c
         for c in text
     )
 
@@ -42,7 +44,9 @@ def table(rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: float, *, quiet: bool = False) -> Iterator[Callable[[float], None]]:
+def progress_bar(
+    label: str, total: float, *, quiet: bool = False
+) -> Iterator[Callable[[float], None]]:
     """Yields a function that sets how much is done. There is no bar off a terminal."""
     if quiet or not sys.stderr.isatty():
         yield lambda _: None

@@ -16,14 +16,35 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Train or fine-tune a model. Run the same command again to resume.")
 
-Folder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Clean RAWs, photos or HDR images.")]
-Output = Annotated[Path, typer.Option("-o", "--output", help="The model to write. If it exists, its other networks are kept.")]
+Folder = Annotated[
+    Path, typer.Argument(exists=True, file_okay=False, help="Clean RAWs, photos or HDR images.")
+]
+Output = Annotated[
+    Path,
+    typer.Option(
+        "-o", "--output", help="The model to write. If it exists, its other networks are kept."
+    ),
+]
 Steps = Annotated[int, typer.Option(min=1, help="Steps for each network.")]
-Start = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Start from this model, not the shipped one.")]
-Scratch = Annotated[bool, typer.Option("--scratch", help="Start from random weights instead of fine-tuning.")]
-Paper = Annotated[bool, typer.Option("--paper", help="Train the paper's network instead of the engine's.")]
-Width = Annotated[int | None, typer.Option(min=1, max=128, help="With --paper: channels at the top level.")]
-Camera = Annotated[str | None, typer.Option(help="Train for one camera: a calibrated one, sony-a7m4, sony-a7s2 or nikon-d850.")]
+Start = Annotated[
+    str | None,
+    typer.Option("--from", metavar="MODEL", help="Start from this model, not the shipped one."),
+]
+Scratch = Annotated[
+    bool, typer.Option("--scratch", help="Start from random weights instead of fine-tuning.")
+]
+Paper = Annotated[
+    bool, typer.Option("--paper", help="Train the paper's network instead of the engine's.")
+]
+Width = Annotated[
+    int | None, typer.Option(min=1, max=128, help="With --paper: channels at the top level.")
+]
+Camera = Annotated[
+    str | None,
+    typer.Option(
+        help="Train for one camera: a calibrated one, sony-a7m4, sony-a7s2 or nikon-d850."
+    ),
+]
 Device = Annotated[DeviceName, typer.Option()]
 Threads = Annotated[int | None, typer.Option(min=1, help="CPU threads.")]
 Seed = Annotated[int, typer.Option(min=0)]
@@ -57,7 +78,10 @@ def denoiser(
     context: typer.Context,
     folder: Folder,
     output: Output = DEFAULT_OUTPUT,
-    part: Annotated[Literal["bayer", "general", "coarse"], typer.Option(help="general is for X-Trans, linear and monochrome.")] = "bayer",
+    part: Annotated[
+        Literal["bayer", "general", "coarse"],
+        typer.Option(help="general is for X-Trans, linear and monochrome."),
+    ] = "bayer",
     steps: Steps = 4000,
     start: Start = None,
     scratch: Scratch = False,
@@ -79,7 +103,9 @@ def rise(
     context: typer.Context,
     folder: Folder,
     output: Output = DEFAULT_OUTPUT,
-    part: Annotated[Literal["both", "rise", "photo"], typer.Option(help="photo is the finishing denoiser.")] = "both",
+    part: Annotated[
+        Literal["both", "rise", "photo"], typer.Option(help="photo is the finishing denoiser.")
+    ] = "both",
     steps: Steps = 4000,
     start: Start = None,
     scratch: Scratch = False,
@@ -93,23 +119,26 @@ def rise(
 
 
 def _train(context: typer.Context, method: "Method", *parts: str) -> None:
-    values: dict[str, Any] = {key: value for key, value in context.params.items() if key not in ("paper", "part")}
+    values: dict[str, Any] = {
+        key: value for key, value in context.params.items() if key not in ("paper", "part")
+    }
     if values.get("width") and method != "paper":
         raise UsageError("--width is for the paper's networks; add --paper")
     from ultraled_cli.lab.trainer import rank
     from ultraled_cli.lab.training import Request, run_training
 
-    paths = {name: Path(values[name]) for name in ("folder", "output")}
-    request = Request(method=method, parts=parts, **values | paths)
+    values |= {name: Path(values[name]) for name in ("folder", "output")}
+    request = Request(method=method, parts=parts, **values)
     started = time.perf_counter()
     with progress_bar("training", request.steps * len(parts), quiet=rank() > 0) as show:
 
         def report(part: str, state: "Report") -> None:
             show(parts.index(part) * request.steps + state.step)
             if state.psnr is not None:
+                seconds, sheet = time.perf_counter() - started, request.beside_output(part, ".png")
                 tell(
-                    f"{part}: step {state.step}/{request.steps}, loss {state.loss:.4f}, validation {state.psnr:.2f} dB, "
-                    f"{time.perf_counter() - started:.0f} s; see {request.beside_output(part, '.png')}"
+                    f"{part}: step {state.step}/{request.steps}, loss {state.loss:.4f}, "
+                    f"validation {state.psnr:.2f} dB, {seconds:.0f} s; see {sheet}"
                 )
 
         run_training(request, report)

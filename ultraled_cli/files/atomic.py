@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, however the process ends."""
 
+import errno
 import secrets
 import sys
 from collections.abc import Iterator
@@ -25,6 +26,9 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             if sys.platform == "win32":
                 claim.close()
             partial.replace(path)
+    except OSError as error:
+        # numpy reports a short write without an error number.
+        raise error if error.errno else OSError(errno.ENOSPC, str(error)) from None
     finally:
         partial.unlink(missing_ok=True)
 

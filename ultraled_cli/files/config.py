@@ -26,11 +26,16 @@ def read_config(path: Path, command: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
     if document.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise UsageError(f"{path}: this ultraled reads only format_version = {FORMAT_VERSION}; upgrade it")
+        raise UsageError(
+            f"{path}: this ultraled reads only format_version = {FORMAT_VERSION}; upgrade it"
+        )
     tables = {name: _settings(path, document.pop(name, {})) for name in get_args(Command)}
     shared = _settings(path, document)
     own = tables.get(command, {})
-    return merged({key: value for key, value in shared.items() if key not in NOT_INHERITED.get(command, ())}, own)
+    return merged(
+        {key: value for key, value in shared.items() if key not in NOT_INHERITED.get(command, ())},
+        own,
+    )
 
 
 def merged(defaults: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
@@ -46,8 +51,12 @@ def _settings(path: Path, table: object) -> dict[str, Any]:
         raise UsageError(f"{path}: enhance, denoise and rise must be tables, such as [enhance]")
     settings = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if unknown := sorted(settings.keys() - KEYS):
-        raise UsageError(f"{path}: unknown setting {unknown[0]!r}; use an option's name, such as ratio or quality")
+        raise UsageError(
+            f"{path}: unknown setting {unknown[0]!r}; use an option's name, such as ratio or quality"
+        )
     for key, value in settings.items():
         if (key in FLAGS) != isinstance(value, bool):
-            raise UsageError(f"{path}: {key} {'must' if key in FLAGS else 'cannot'} be true or false")
+            raise UsageError(
+                f"{path}: {key} {'must' if key in FLAGS else 'cannot'} be true or false"
+            )
     return settings

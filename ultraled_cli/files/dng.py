@@ -1,6 +1,5 @@
 """Reading DNG. Levels and geometry come from the tags, since LibRaw rounds or omits them."""
 
-import logging
 from typing import BinaryIO
 
 import numpy as np
@@ -11,8 +10,9 @@ from ultraled_cli.files import libraw
 from ultraled_cli.files.dng_colour import read_colour
 from ultraled_cli.files.dng_opcodes import apply_polynomials, read_gain_map
 from ultraled_cli.files.dng_tags import CFA, LINEAR_RAW, Tag, numbers
-from ultraled_cli.files.kinds import check_size
-from ultraled_cli.files.sensor_data import DAMAGED, Box, SensorData, layout_of
+from ultraled_cli.files.kinds import DAMAGED, TIFF_MAGIC
+from ultraled_cli.files.sensor_data import Box, SensorData, layout_of
+from ultraled_cli.files.tiff_checks import check_tiff
 from ultraled_cli.frames import Array, Metadata, NoiseProfile, RawFrame
 from ultraled_cli.layouts import LAYOUTS, Layout
 
@@ -20,13 +20,11 @@ LOSSLESS_JPEG = 7
 FLOAT_WHITE_DN = 65535
 """Floating-point samples have no unit of their own, so they are given this one."""
 
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)
-
 
 def read_dng(file: BinaryIO, metadata: Metadata, black_level: float | None) -> RawFrame | None:
     """None if the file is no DNG, or holds a sensor that only LibRaw can develop."""
     file.seek(0)
-    if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+    if file.read(4) not in TIFF_MAGIC:
         return None
     file.seek(0)
     try:
@@ -37,14 +35,13 @@ def read_dng(file: BinaryIO, metadata: Metadata, black_level: float | None) -> R
     if Tag.VERSION not in first.tags:
         return None
     pages = [page.aspage() for page in (first, *(first.pages or ()))]
-    raws = [page for page in pages if page.photometric in (CFA, LINEAR_RAW) and not page.subfiletype]
+    raws = [
+        page for page in pages if page.photometric in (CFA, LINEAR_RAW) and not page.subfiletype
+    ]
     if not raws:
         raise UltraledError(DAMAGED)
     page = raws[0]
-    check_size(page.imagelength, page.imagewidth)
-    ends = np.add(page.dataoffsets, page.databytecounts)
-    if len(ends) < np.prod(page.chunked) or not min(page.databytecounts) or ends.max() > tiff.filehandle.size:
-        raise UltraledError(DAMAGED)
+    check_tiff(page)
     layout = _layout(page)
     return None if layout is None else _frame(file, first, page, layout, metadata, black_level)
 
@@ -115,7 +112,9 @@ def _box(edges: Array) -> Box:
 
 def _default_crop(page: tifffile.TiffPage, size: tuple[int, int]) -> Box:
     corner = numbers(page, Tag.CROP_ORIGIN, 0, 0)[::-1].round()
-    return _box(np.r_[corner, np.minimum(corner + numbers(page, Tag.CROP_SIZE, *size[::-1])[::-1], size)])
+    return _box(
+        np.r_[corner, np.minimum(corner + numbers(page, Tag.CROP_SIZE, *size[::-1])[::-1], size)]
+    )
 
 
 def _values(file: BinaryIO, page: tifffile.TiffPage) -> Array:
@@ -139,4 +138,6 @@ def _noise(page: tifffile.TiffPage, white_dn: float) -> NoiseProfile | None:
     if not len(planes) or not np.isfinite(planes).all() or planes[:, 0].min() <= 0:
         return None
     slope, offset = planes.mean(0)
-    return NoiseProfile(float(slope * white_dn), float(max(offset * white_dn**2, 1 / 12) ** 0.5), "file")
+    return NoiseProfile(
+        float(slope * white_dn), float(max(offset * white_dn**2, 1 / 12) ** 0.5), "file"
+    )

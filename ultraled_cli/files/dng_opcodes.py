@@ -24,12 +24,16 @@ def _opcodes(data: bytes, wanted: int) -> Iterator[tuple[tuple[int, ...], bytes]
             yield struct.unpack_from(">8I", body), body[32:]
 
 
-def apply_polynomials(data: bytes, samples: Array, white_dn: float, origin: tuple[int, int]) -> None:
+def apply_polynomials(
+    data: bytes, samples: Array, white_dn: float, origin: tuple[int, int]
+) -> None:
     """Undo the curves of a lossy DNG, in place. `origin` is the frame's corner in the active area."""
     for (top, left, bottom, right, plane, planes, *pitch), body in _opcodes(data, MAP_POLYNOMIAL):
         rows, columns = (
             slice(max(start - shift, (start - shift) % step), max(stop - shift, 0), step)
-            for start, stop, shift, step in zip((top, left), (bottom, right), origin, pitch, strict=True)
+            for start, stop, shift, step in zip(
+                (top, left), (bottom, right), origin, pitch, strict=True
+            )
         )
         area = np.atleast_3d(samples)[rows, columns, plane : plane + planes]
         terms = np.frombuffer(body, ">f8", struct.unpack_from(">I", body)[0] + 1, 4)
@@ -49,16 +53,25 @@ def read_gain_map(data: bytes, layout: Layout, size: tuple[int, int], crop: Box)
         gains = np.frombuffer(body, ">f4", rows * columns * depth, 44).reshape(rows, columns, depth)
         down = _interpolation((y / size[0] - first_y) / (step_y or 1), rows)
         across = _interpolation((x / size[1] - first_x) / (step_x or 1), columns)
-        inside = np.outer((y >= top - period) & (y <= bottom + period), (x >= left - period) & (x <= right + period))
+        inside = np.outer(
+            (y >= top - period) & (y <= bottom + period),
+            (x >= left - period) & (x <= right + period),
+        )
         for channel in range(plane, min(plane + planes, 3)) if layout.pattern is None else range(3):
             own = min(channel - plane, depth - 1) if layout.pattern is None else 0
-            chosen = sites[top % row_pitch % period :: row_pitch, left % column_pitch % period :: column_pitch]
+            chosen = sites[
+                top % row_pitch % period :: row_pitch, left % column_pitch % period :: column_pitch
+            ]
             chosen[:, :, channel] *= np.where(inside, down @ gains[..., own] @ across.T, 1)
     if not found:
         return None
     everywhere = np.ones((period, period), bool)
-    masks = [everywhere if layout.kind in ("linear", "mono") else layout.pattern == c for c in range(3)]
-    return GainMap(np.dstack([sites[mask][:, c].mean(0) for c, mask in enumerate(masks)]).astype("f4"))
+    masks = [
+        everywhere if layout.kind in ("linear", "mono") else layout.pattern == c for c in range(3)
+    ]
+    return GainMap(
+        np.dstack([sites[mask][:, c].mean(0) for c, mask in enumerate(masks)]).astype("f4")
+    )
 
 
 def _interpolation(positions: Array, count: int) -> Array:

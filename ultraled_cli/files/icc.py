@@ -22,7 +22,11 @@ def _fixed(values: Array) -> bytes:
 def profile(name: ColourSpace) -> bytes:
     """A version 2 matrix profile. Little CMS's own are all titled "RGB built-in" and dated now."""
     space = SPACES[name]
-    curve = np.array([space.gamma * 256]) if space.gamma else srgb_to_linear(np.linspace(0, 1, 1024)) * 65535
+    curve = (
+        np.array([space.gamma * 256])
+        if space.gamma
+        else srgb_to_linear(np.linspace(0, 1, 1024)) * 65535
+    )
     title = space.title.encode() + b"\0"
     colorants = space.to_xyz(D50)
     colorants *= (PCS_WHITE / colorants.sum(1))[:, None]
@@ -33,13 +37,25 @@ def profile(name: ColourSpace) -> bytes:
     }
     for letter, column in zip((b"r", b"g", b"b"), colorants.T, strict=True):
         tags[letter + b"XYZ"] = b"XYZ \0\0\0\0" + _fixed(column)
-        tags[letter + b"TRC"] = struct.pack(">4s4xI", b"curv", len(curve)) + curve.round().astype(">u2").tobytes()
+        tags[letter + b"TRC"] = (
+            struct.pack(">4s4xI", b"curv", len(curve)) + curve.round().astype(">u2").tobytes()
+        )
     table, body, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
     for signature, data in tags.items():
         table += struct.pack(">4sII", signature, start + len(body), len(data))
         body += data + bytes(-len(data) % 4)
     header = struct.pack(
-        ">I4xI12s6H4s28x", start + len(body), 0x02400000, b"mntrRGB XYZ ", 2027, 1, 1, 0, 0, 0, b"acsp"
+        ">I4xI12s6H4s28x",
+        start + len(body),
+        0x02400000,
+        b"mntrRGB XYZ ",
+        2027,
+        1,
+        1,
+        0,
+        0,
+        0,
+        b"acsp",
     )
     return (header + _fixed(PCS_WHITE)).ljust(128, b"\0") + table + body
 

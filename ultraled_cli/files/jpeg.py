@@ -13,7 +13,9 @@ from ultraled_cli.frames import HDR_STOPS, Array, Picture
 APP1, APP2 = 0xE1, 0xE2
 MAX_SIDE_PX, MAX_SEGMENT_BYTES = 65500, 65500
 XMP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0"
-GAIN_MAP_NAMESPACE = 'rdf:about="" xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/" hdrgm:Version="1.0"'
+GAIN_MAP_NAMESPACE = (
+    'rdf:about="" xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/" hdrgm:Version="1.0"'
+)
 JFIF_END = 20
 
 
@@ -34,10 +36,15 @@ def _metadata(picture: Picture, xmp: bytes) -> bytes:
     if len(exif) > MAX_SEGMENT_BYTES:
         raise UltraledError("its EXIF is too large for a JPEG; use --format tiff or png")
     icc = picture.icc or b""
-    parts = [icc[start : start + MAX_SEGMENT_BYTES] for start in range(0, len(icc), MAX_SEGMENT_BYTES)]
+    parts = [
+        icc[start : start + MAX_SEGMENT_BYTES] for start in range(0, len(icc), MAX_SEGMENT_BYTES)
+    ]
     return b"".join(
         [_segment(APP1, b"Exif\0\0" + exif), _segment(APP1, XMP_PREFIX + xmp)]
-        + [_segment(APP2, b"ICC_PROFILE\0" + bytes((n, len(parts))) + part) for n, part in enumerate(parts, 1)]
+        + [
+            _segment(APP2, b"ICC_PROFILE\0" + bytes((n, len(parts))) + part)
+            for n, part in enumerate(parts, 1)
+        ]
     )
 
 
@@ -58,7 +65,11 @@ def write_ultrahdr(file: BinaryIO, picture: Picture, quality: int) -> None:
         f'hdrgm:Gamma="1" hdrgm:OffsetSDR="0" hdrgm:OffsetHDR="0" hdrgm:HDRCapacityMin="0" '
         f'hdrgm:HDRCapacityMax="{HDR_STOPS}" hdrgm:BaseRenditionIsHDR="False"/>'
     )
-    gains = gains[:JFIF_END] + _segment(APP1, XMP_PREFIX + stamp.xmp_packet(description)) + gains[JFIF_END:]
+    gains = (
+        gains[:JFIF_END]
+        + _segment(APP1, XMP_PREFIX + stamp.xmp_packet(description))
+        + gains[JFIF_END:]
+    )
     item = '<rdf:li rdf:parseType="Resource"><Container:Item Item:Mime="image/jpeg" {}/></rdf:li>'
     container = (
         f'<rdf:Description {GAIN_MAP_NAMESPACE} xmlns:Container="http://ns.google.com/photos/1.0/container/" '
@@ -68,15 +79,36 @@ def write_ultrahdr(file: BinaryIO, picture: Picture, quality: int) -> None:
         + "</rdf:Seq></Container:Directory></rdf:Description>"
     )
     image = _encoded(picture.pixels, quality)
-    head = image[:JFIF_END] + _metadata(picture, stamp.xmp_packet(container, stamp.settings_description(picture)))
+    head = image[:JFIF_END] + _metadata(
+        picture, stamp.xmp_packet(container, stamp.settings_description(picture))
+    )
     total = len(head) + len(_picture_index(0, 0, 0)) + len(image) - JFIF_END
-    file.writelines([head, _picture_index(total, len(gains), total - len(head) - 8), image[JFIF_END:], gains])
+    file.writelines(
+        [head, _picture_index(total, len(gains), total - len(head) - 8), image[JFIF_END:], gains]
+    )
 
 
 def _picture_index(first_bytes: int, second_bytes: int, second_offset: int) -> bytes:
     """The Multi-Picture Format segment (CIPA DC-007) that lists both images."""
     directory = struct.pack(
-        ">2sHIH HHI4s HHII HHII I", b"MM", 42, 8, 3, 0xB000, 7, 4, b"0100", 0xB001, 4, 1, 2, 0xB002, 7, 32, 50, 0
+        ">2sHIH HHI4s HHII HHII I",
+        b"MM",
+        42,
+        8,
+        3,
+        0xB000,
+        7,
+        4,
+        b"0100",
+        0xB001,
+        4,
+        1,
+        2,
+        0xB002,
+        7,
+        32,
+        50,
+        0,
     )
     entries = struct.pack(">III4x III4x", 0x030000, first_bytes, 0, 0, second_bytes, second_offset)
     return _segment(APP2, b"MPF\0" + directory + entries)

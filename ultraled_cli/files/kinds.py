@@ -5,11 +5,13 @@ from pathlib import Path
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.options import MAX_MEGAPIXELS, Format
 
-RAW_SUFFIXES = frozenset(
-    f".{name}"
-    for name in "3fr arq arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf ori pef "
-    "raf raw rw2 rwl sr2 srf srw x3f".split()
-)
+TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+DAMAGED = "damaged or incomplete; copy it again from its source"
+OUTPUT_MARK = "_ultraled"
+_RAW_NAMES = """
+3fr arq arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf ori pef raf raw rw2 rwl sr2 srf srw
+"""
+RAW_SUFFIXES = frozenset(f".{name}" for name in _RAW_NAMES.split())
 SUFFIX_FORMATS: dict[str, Format] = {
     ".tif": "tiff",
     ".tiff": "tiff",

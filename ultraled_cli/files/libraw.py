@@ -12,8 +12,8 @@ import rawpy
 
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.files import exif
-from ultraled_cli.files.kinds import check_size
-from ultraled_cli.files.sensor_data import DAMAGED, Box, SensorData, layout_of
+from ultraled_cli.files.kinds import DAMAGED, check_size
+from ultraled_cli.files.sensor_data import Box, SensorData, layout_of
 from ultraled_cli.frames import Array, CameraColour, Metadata
 from ultraled_cli.imaging.colour import SRGB_TO_XYZ, balanced_to_srgb, is_usable
 from ultraled_cli.layouts import LAYOUTS
@@ -23,16 +23,12 @@ NIKON_HE_MARKER = b"\xff\x10\xff\x50"  # High Efficiency data is a JPEG XS strea
 
 
 @contextmanager
-def _opened(file: BinaryIO, *, is_dng: bool = False) -> Iterator[Any]:
+def _opened(file: BinaryIO) -> Iterator[Any]:
     file.seek(0)
     try:
         with rawpy.RawPy() as raw:
             raw.open_buffer(file)
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
-            # Some decoders pad a truncated file in silence. None packs a photosite in half a bit.
-            photosites = raw.sizes.raw_height * raw.sizes.raw_width
-            if not is_dng and file.seek(0, io.SEEK_END) * 16 < photosites:
-                raise UltraledError(DAMAGED)
             raw.unpack()
             yield raw
     except rawpy.LibRawTooBigError:
@@ -57,14 +53,36 @@ def _explain(error: Exception, file: BinaryIO) -> str:
     return DAMAGED
 
 
+def _is_cut_short(file: BinaryIO, values: Array) -> bool:
+    """Some decoders run past the end of a file in silence, and then repeat what they last read."""
+    file.seek(0)
+    is_panasonic = file.read(4) == b"IIU\0"
+    last_rows = values[-16:]
+    if not is_panasonic and len(
+        np.unique(last_rows.reshape(len(last_rows), -1)[:, :512], axis=0)
+    ) == len(last_rows):
+        return False
+    # If it read past the end, more bytes there will change the picture.
+    file.seek(0)
+    longer = io.BytesIO(file.read() + np.random.default_rng(0).bytes(1 << 16))
+    try:
+        with rawpy.imread(longer) as raw:
+            return raw.raw_image.shape == values.shape and not np.array_equal(raw.raw_image, values)
+    except rawpy.LibRawError as error:
+        # Files with no header are known by their exact size.
+        return not isinstance(error, rawpy.LibRawFileUnsupportedError)
+
+
 def read_values(file: BinaryIO) -> Array:
     """The whole sensor, linearised."""
-    with _opened(file, is_dng=True) as raw:
+    with _opened(file) as raw:
         return np.array(raw.raw_image)
 
 
 def read_sensor(file: BinaryIO, metadata: Metadata) -> tuple[SensorData, CameraColour, Metadata]:
     with _opened(file) as raw:
+        if _is_cut_short(file, raw.raw_image):
+            raise UltraledError(DAMAGED)
         metadata = _with_libraws_values(metadata, raw)
         sizes, colour = raw.sizes, _colour(raw)
         top, left = sizes.top_margin, sizes.left_margin
@@ -76,21 +94,29 @@ def read_sensor(file: BinaryIO, metadata: Metadata) -> tuple[SensorData, CameraC
             index = np.zeros((period, period), int)
             for y, x in np.ndindex(period, period):
                 if raw.num_colors > 1:
-                    index[(top + y) % period, (left + x) % period] = raw.raw_color(top + y, left + x)
+                    index[(top + y) % period, (left + x) % period] = raw.raw_color(
+                        top + y, left + x
+                    )
             layout = layout_of(np.where(index == 3, 1, index))
             if layout is not None:
                 black = np.array(raw.black_level_per_channel, float)[index][..., None]
                 masked = ((top, 0, visible[2], left),)
                 values = np.array(raw.raw_image)
                 picture = _makers_crop(sizes, visible)
-                return SensorData(values, layout, black, raw.white_level, picture, masked), colour, metadata
+                return (
+                    SensorData(values, layout, black, raw.white_level, picture, masked),
+                    colour,
+                    metadata,
+                )
         return *_developed(raw, colour), metadata
 
 
 def _makers_crop(sizes: Any, visible: Box) -> Box:
     top, left = sizes.crop_top_margin, sizes.crop_left_margin
     crop = (top, left, top + sizes.crop_height, left + sizes.crop_width)
-    inside = top >= visible[0] and left >= visible[1] and crop[2] <= visible[2] and crop[3] <= visible[3]
+    inside = (
+        top >= visible[0] and left >= visible[1] and crop[2] <= visible[2] and crop[3] <= visible[3]
+    )
     return crop if inside and sizes.crop_height and sizes.crop_width else visible
 
 
@@ -125,7 +151,10 @@ def _colour(raw: Any) -> CameraColour:
     neutral = 1 / multipliers if (multipliers > 0).all() else None
     matrix = raw.rgb_xyz_matrix[:3].astype(float)
     if not is_usable(matrix):
-        to_srgb, daylight = raw.color_matrix[:, :3].astype(float), np.array(raw.daylight_whitebalance[:3])
+        to_srgb, daylight = (
+            raw.color_matrix[:, :3].astype(float),
+            np.array(raw.daylight_whitebalance[:3]),
+        )
         if abs(np.linalg.det(to_srgb)) < 1e-6 or not (daylight > 0).all():
             return CameraColour(None, neutral)
         matrix = np.linalg.inv(SRGB_TO_XYZ @ to_srgb * daylight)
@@ -140,11 +169,19 @@ def _with_libraws_values(metadata: Metadata, raw: Any) -> Metadata:
     if iso and metadata.iso is None:
         tags[exif.ISO] = exif.SHORT, (min(int(iso), 65535),)
     if shutter_s and metadata.shutter_s is None:
-        tags[exif.SHUTTER] = exif.RATIONAL, (Fraction(shutter_s).limit_denominator(100_000).as_integer_ratio(),)
+        tags[exif.SHUTTER] = (
+            exif.RATIONAL,
+            (Fraction(shutter_s).limit_denominator(100_000).as_integer_ratio(),),
+        )
     if raw.lens.model:
         tags.setdefault(exif.LENS_MODEL, (exif.ASCII, raw.lens.model.encode()))
     orientation = FLIP_TO_ORIENTATION.get(raw.sizes.flip, 1)
     aperture = metadata.aperture or other.aperture or None
     return replace(
-        metadata, iso=iso, shutter_s=shutter_s, aperture=aperture, orientation=orientation, exif_tags=tags
+        metadata,
+        iso=iso,
+        shutter_s=shutter_s,
+        aperture=aperture,
+        orientation=orientation,
+        exif_tags=tags,
     )

@@ -14,13 +14,13 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from ultraled_cli.errors import UltraledError, UsageError
 from ultraled_cli.files import icc
 from ultraled_cli.files.exif import read_metadata
-from ultraled_cli.files.kinds import RAW_SUFFIXES, check_size
+from ultraled_cli.files.kinds import DAMAGED, RAW_SUFFIXES, TIFF_MAGIC, check_size
+from ultraled_cli.files.tiff_checks import check_tiff
 from ultraled_cli.frames import Array, Metadata, Photo
 from ultraled_cli.imaging.geometry import upright_view
 
 IS_RAW = "a RAW file; `ultraled enhance` gets far more out of it"
 NOT_A_PHOTO = "not a JPEG, PNG, TIFF, WebP or HEIC picture; save it as one of those"
-DAMAGED = "damaged or incomplete; copy or export it again"
 HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 HEIF_P3, HEIF_PQ, HEIF_HLG = 12, 16, 18
 DNG_VERSION = 50706
@@ -38,7 +38,12 @@ class _Decoded:
 
 def as_photo(pixels: Array) -> Photo:
     pixels = np.atleast_3d(pixels)
-    if pixels.dtype not in (np.uint8, np.uint16) or pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+    if (
+        pixels.dtype not in (np.uint8, np.uint16)
+        or pixels.ndim != 3
+        or pixels.shape[2] > 4
+        or not pixels.size
+    ):
         raise UsageError("a photo is a uint8 or uint16 array of (H, W) or (H, W, 1 to 4)")
     return _photo(_Decoded(pixels, 3 if pixels.shape[2] > 2 else 1, None, Metadata()))
 
@@ -46,11 +51,13 @@ def as_photo(pixels: Array) -> Photo:
 def read_photo(path: Path) -> Photo:
     with path.open("rb") as file:
         head = file.read(12)
-    is_tiff = head[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+    is_tiff = head[:4] in TIFF_MAGIC
     if path.suffix.lower() in RAW_SUFFIXES and not head.startswith((b"\xff\xd8\xff", b"\x89PNG")):
         raise UltraledError(IS_RAW)
     try:
-        return _photo(_tiff(path) if is_tiff else _heif(path) if head[8:] in HEIF_BRANDS else _common(path))
+        return _photo(
+            _tiff(path) if is_tiff else _heif(path) if head[8:] in HEIF_BRANDS else _common(path)
+        )
     except UnidentifiedImageError:
         raise UltraledError(NOT_A_PHOTO) from None
     except (UltraledError, MemoryError):
@@ -62,7 +69,10 @@ def read_photo(path: Path) -> Photo:
 def _photo(decoded: _Decoded) -> Photo:
     pixels = upright_view(decoded.pixels, decoded.metadata.orientation)
     bits, count = 8 * pixels.itemsize, decoded.colours
-    colours, alpha = pixels[..., :count], pixels[..., count].copy() if pixels.shape[2] > count else None
+    colours, alpha = (
+        pixels[..., :count],
+        pixels[..., count].copy() if pixels.shape[2] > count else None,
+    )
     model = icc.colour_model(decoded.icc) if decoded.icc else None
     if model == "rgb" and count == 1:
         colours = np.repeat(colours, 3, 2)
@@ -72,7 +82,9 @@ def _photo(decoded: _Decoded) -> Photo:
         photo = replace(photo, space=space)
     elif count == 4:
         white = np.iinfo(colours.dtype).max
-        colours = cv2.multiply(~colours[..., :3], np.repeat(~colours[..., 3:], 3, 2), scale=1 / white)
+        colours = cv2.multiply(
+            ~colours[..., :3], np.repeat(~colours[..., 3:], 3, 2), scale=1 / white
+        )
     return replace(photo, pixels=np.ascontiguousarray(colours[..., :1] if count == 1 else colours))
 
 
@@ -82,7 +94,10 @@ def _exif(block: bytes | None) -> Metadata:
 
 def _common(path: Path) -> _Decoded:
     Image.MAX_IMAGE_PIXELS = None  # Our own limit follows.
-    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=("JPEG", "PNG", "WEBP", "AVIF")) as image:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        Image.open(path, formats=("JPEG", "PNG", "WEBP", "AVIF")) as image,
+    ):
         check_size(image.height, image.width)
         if image.format != "MPO" and getattr(image, "is_animated", False):
             raise UltraledError("an animation; export the frame that you want")
@@ -90,10 +105,17 @@ def _common(path: Path) -> _Decoded:
         profile = image.info.get("icc_profile")
         tags = image.getexif()
         # Cameras set to Adobe RGB say so in EXIF instead of embedding a profile.
-        if not profile and ExifTags.IFD.Interop in tags.get_ifd(ExifTags.IFD.Exif) and tags.get_ifd(ExifTags.IFD.Interop).get(1) == "R03":
+        if (
+            not profile
+            and ExifTags.IFD.Interop in tags.get_ifd(ExifTags.IFD.Exif)
+            and tags.get_ifd(ExifTags.IFD.Interop).get(1) == "R03"
+        ):
             profile = icc.profile("adobe")
         orientation = tags.get(ExifTags.Base.Orientation)
-        metadata = replace(_exif(image.info.get("exif")), orientation=orientation if orientation in range(1, 9) else 1)
+        metadata = replace(
+            _exif(image.info.get("exif")),
+            orientation=orientation if orientation in range(1, 9) else 1,
+        )
         if image.format == "PNG":
             # Pillow would cut 16-bit colour to 8 bits.
             pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
@@ -114,7 +136,9 @@ def _heif(path: Path) -> _Decoded:
     pixels = np.atleast_3d(np.array(image))[:, : image.size[0]]
     # libheif has already turned the pixels.
     metadata = replace(_exif(image.info.get("exif")), orientation=1)
-    return _Decoded(pixels, 3 if pixels.shape[2] > 2 else 1, image.info.get("icc_profile") or named, metadata)
+    return _Decoded(
+        pixels, 3 if pixels.shape[2] > 2 else 1, image.info.get("icc_profile") or named, metadata
+    )
 
 
 def _tiff(path: Path) -> _Decoded:
@@ -125,24 +149,36 @@ def _tiff(path: Path) -> _Decoded:
         page = tifffile.TiffFile(file, name="photo").pages.first
         if DNG_VERSION in page.tags:
             raise UltraledError(IS_RAW)
-        check_size(page.imagelength, page.imagewidth)
-        colours = {kinds.MINISBLACK: 1, kinds.MINISWHITE: 1, kinds.SEPARATED: 4, kinds.RGB: 3, kinds.PALETTE: 3}
+        check_tiff(page)
+        colours = {
+            kinds.MINISBLACK: 1,
+            kinds.MINISWHITE: 1,
+            kinds.SEPARATED: 4,
+            kinds.RGB: 3,
+            kinds.PALETTE: 3,
+        }
         if page.compression == tifffile.COMPRESSION.JPEG:
             colours[kinds.YCBCR] = 3
         if page.photometric not in colours or page.sampleformat != 1 or page.bitspersample > 16:
             raise UltraledError("not an 8 or 16-bit RGB, grey or CMYK TIFF; save it as one")
-        pixels = np.atleast_3d(np.moveaxis(page.asarray(), 0, 2) if page.axes == "SYX" else page.asarray())
+        pixels = np.atleast_3d(
+            np.moveaxis(page.asarray(), 0, 2) if page.axes == "SYX" else page.asarray()
+        )
         if page.photometric == kinds.PALETTE and page.colormap is not None:
             pixels = (page.colormap.T >> 8).astype(np.uint8)[pixels[..., 0].astype(np.uint16)]
         elif page.bitspersample not in (8, 16):
             deep = np.uint8 if page.bitspersample < 8 else np.uint16
-            pixels = np.rint(pixels * np.float32(np.iinfo(deep).max / (2**page.bitspersample - 1))).astype(deep)
+            pixels = np.rint(
+                pixels * np.float32(np.iinfo(deep).max / (2**page.bitspersample - 1))
+            ).astype(deep)
         count, extra = colours[kinds(page.photometric)], (*page.extrasamples, 0)[0]
         if page.photometric == kinds.MINISWHITE:
             pixels[..., 0] = ~pixels[..., 0]
         if extra == tifffile.EXTRASAMPLE.ASSOCALPHA:
             white = np.iinfo(pixels.dtype).max
             for channel in range(count):
-                pixels[..., channel] = cv2.divide(pixels[..., channel], pixels[..., count], scale=white)
+                pixels[..., channel] = cv2.divide(
+                    pixels[..., channel], pixels[..., count], scale=white
+                )
         has_alpha = extra != 0 or (not page.extrasamples and pixels.shape[2] > count)
         return _Decoded(pixels[..., : count + has_alpha], count, page.iccprofile, metadata)

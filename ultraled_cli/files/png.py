@@ -17,19 +17,30 @@ STRIP_BYTES = 1 << 21
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
-    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(data, zlib.crc32(kind)))
+    return (
+        struct.pack(">I", len(data))
+        + kind
+        + data
+        + struct.pack(">I", zlib.crc32(data, zlib.crc32(kind)))
+    )
 
 
 def _deflated(strip: Array) -> tuple[Array, bytes]:
     """Filtered rows, and a chunk of deflate blocks that can be joined to the next strip's."""
     pixel_bytes = strip.shape[2] * strip.itemsize
-    rows = strip.astype(strip.dtype.newbyteorder(">"), order="C").view(np.uint8).reshape(len(strip), -1)
+    rows = (
+        strip.astype(strip.dtype.newbyteorder(">"), order="C")
+        .view(np.uint8)
+        .reshape(len(strip), -1)
+    )
     filtered = np.empty((len(rows), rows.shape[1] + 1), np.uint8)
     filtered[:, 0] = SUB_FILTER
     filtered[:, 1 : pixel_bytes + 1] = rows[:, :pixel_bytes]
     np.subtract(rows[:, pixel_bytes:], rows[:, :-pixel_bytes], filtered[:, pixel_bytes + 1 :])
     deflater = zlib.compressobj(1, wbits=-15)
-    return filtered, _chunk(b"IDAT", deflater.compress(filtered.data) + deflater.flush(zlib.Z_FULL_FLUSH))
+    return filtered, _chunk(
+        b"IDAT", deflater.compress(filtered.data) + deflater.flush(zlib.Z_FULL_FLUSH)
+    )
 
 
 def write_png(file: BinaryIO, picture: Picture) -> None:

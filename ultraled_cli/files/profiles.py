@@ -65,10 +65,14 @@ class Profile:
 
         def between(name: str) -> float:
             values = np.log([max(getattr(fit, name), 1e-6) for fit in self.isos])
-            return math.exp(np.interp(math.log(iso), np.log([fit.iso for fit in self.isos]), values))
+            return math.exp(
+                np.interp(math.log(iso), np.log([fit.iso for fit in self.isos]), values)
+            )
 
         nearest = min(self.isos, key=lambda fit: abs(math.log(fit.iso / iso)))
-        gain, read, scale, row = map(between, ("gain_dn", "read_sigma_dn", "tukey_scale_dn", "row_sigma_dn"))
+        gain, read, scale, row = map(
+            between, ("gain_dn", "read_sigma_dn", "tukey_scale_dn", "row_sigma_dn")
+        )
         return IsoFit(iso, gain, read, nearest.tukey_shape, scale, row, (0, 0, 0))
 
 
@@ -79,7 +83,9 @@ def profile_path(camera: str) -> Path:
 
 def save_profile(profile: Profile, path: Path) -> None:
     with atomic_write(path) as file:
-        file.write(json.dumps({"format_version": FORMAT_VERSION, **asdict(profile)}, indent=2).encode())
+        file.write(
+            json.dumps({"format_version": FORMAT_VERSION, **asdict(profile)}, indent=2).encode()
+        )
 
 
 def load_profile(path: Path) -> Profile:
@@ -97,7 +103,9 @@ def load_profile(path: Path) -> Profile:
         lines = {name: Line(**line) for name, line in fields["lines"].items()}
         return Profile(fields["camera"], fields["layout"], float(fields["white_dn"]), isos, lines)
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise UltraledError(f"{path}: a damaged noise profile; delete it, or calibrate again") from None
+        raise UltraledError(
+            f"{path}: a damaged noise profile; delete it, or calibrate again"
+        ) from None
 
 
 def calibration_for(frame: RawFrame) -> IsoFit | None:
@@ -106,7 +114,9 @@ def calibration_for(frame: RawFrame) -> IsoFit | None:
     if camera is None or iso is None or not profile_path(camera).exists():
         return None
     profile = load_profile(profile_path(camera))
-    is_same_mode = profile.layout == frame.layout.kind and math.isclose(profile.white_dn, frame.white_dn, rel_tol=0.25)
+    is_same_mode = profile.layout == frame.layout.kind and math.isclose(
+        profile.white_dn, frame.white_dn, rel_tol=0.25
+    )
     return profile.at(iso) if is_same_mode else None
 
 

@@ -7,8 +7,7 @@ from ultraled_cli.errors import UltraledError
 from ultraled_cli.files import libraw
 from ultraled_cli.files.dng import read_dng
 from ultraled_cli.files.exif import read_raw_metadata
-from ultraled_cli.files.kinds import PHOTO_SUFFIXES
-from ultraled_cli.files.sensor_data import DAMAGED
+from ultraled_cli.files.kinds import DAMAGED, PHOTO_SUFFIXES
 from ultraled_cli.frames import Metadata, RawFrame
 
 NOT_RAW = "a finished picture, not a RAW file; brighten it with `ultraled rise`"
@@ -47,6 +46,6 @@ def read_exposure(path: Path) -> Metadata:
     """The tags of a reference picture, RAW or not. Pixels are decoded only if the tags fall short."""
     with path.open("rb") as file:
         metadata = read_raw_metadata(file)
-    if metadata.iso and metadata.shutter_s or path.suffix.lower() in PHOTO_SUFFIXES:
+    if (metadata.iso and metadata.shutter_s) or path.suffix.lower() in PHOTO_SUFFIXES:
         return metadata
     return read_raw(path).metadata

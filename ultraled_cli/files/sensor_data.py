@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ultraled_cli.errors import UltraledError
+from ultraled_cli.files.kinds import DAMAGED
 from ultraled_cli.frames import MIN_SIDE_PX, Array
 from ultraled_cli.imaging.mosaic import colour_planes
 from ultraled_cli.layouts import LAYOUTS, Kind, Layout
 
 Box = tuple[int, int, int, int]
 """Top, left, bottom, right."""
-
-DAMAGED = "damaged or incomplete; copy it from the card again"
 
 
 def layout_of(pattern: Array | None) -> Layout | None:
@@ -44,7 +43,9 @@ class SensorData:
         """The picture area as signed DN, its layout, and the mean black that was subtracted."""
         top, left, bottom, right = self.picture
         if min(bottom - top, right - left) < MIN_SIDE_PX:
-            raise UltraledError(f"under {MIN_SIDE_PX} pixels on a side, which is too small to develop")
+            raise UltraledError(
+                f"under {MIN_SIDE_PX} pixels on a side, which is too small to develop"
+            )
         black = self.black if black_level is None else np.full((1, 1, 1), black_level)
         if not black.max() < self.white:
             raise UltraledError(DAMAGED if black_level is None else "--black-level is above white")
@@ -59,7 +60,9 @@ class SensorData:
         rows, columns = black.shape[:2]
         for row in range(min(rows, len(values))):
             line = black[(top + row) % rows, np.arange(left, right) % columns].astype(np.float32)
-            np.subtract(values[row::rows], line[:, 0] if values.ndim == 2 else line, samples[row::rows])
+            np.subtract(
+                values[row::rows], line[:, 0] if values.ndim == 2 else line, samples[row::rows]
+            )
         return samples
 
     def _measured_black(self) -> Array:
@@ -68,12 +71,18 @@ class SensorData:
         sites: list[list[Array]] = [[] for _ in range(period**2)]
         for top, left, bottom, right in self.masked:
             # Light leaks into the photosites beside the picture. Whole periods keep the phase.
-            box = (*(-(-(edge + 2) // period) * period for edge in (top, left)), bottom - 2, right - 2)
+            box = (
+                *(-(-(edge + 2) // period) * period for edge in (top, left)),
+                bottom - 2,
+                right - 2,
+            )
             if box[2] - box[0] >= period and box[3] - box[1] >= period:
                 planes = colour_planes(self._cut(box, self.black), self.layout)  # type: ignore[arg-type]
                 for site, (_, plane) in zip(sites, planes, strict=True):
                     site.append(plane.ravel())
-        offsets = [_offset(np.concatenate(site), self.black.min()) if site else None for site in sites]
+        offsets = [
+            _offset(np.concatenate(site), self.black.min()) if site else None for site in sites
+        ]
         limit = max((self.white - self.black.mean()) / 1000, 4)
         if any(offset is None or abs(offset) > limit for offset in offsets):
             return self.black

@@ -33,7 +33,9 @@ def xmp_packet(*descriptions: str) -> bytes:
 def settings_description(picture: Picture) -> str:
     """XMP with one JSON attribute, `ultraled:Settings`."""
     settings = quoteattr(json.dumps(picture.settings))
-    return f'<rdf:Description rdf:about="" xmlns:ultraled="{NAMESPACE}" ultraled:Settings={settings}/>'
+    return (
+        f'<rdf:Description rdf:about="" xmlns:ultraled="{NAMESPACE}" ultraled:Settings={settings}/>'
+    )
 
 
 def xmp(picture: Picture) -> bytes:

@@ -16,9 +16,15 @@ D65_ILLUMINANT = 21
 ROWS_PER_STRIP = 64
 
 
-def _extra(tags: Tags) -> list[tuple[int, int, int, Any, bool]]:
+def extra_tags(tags: Tags) -> list[tuple[int, int, int, Any, bool]]:
     return [
-        (int(code), kind, len(value), value if isinstance(value, bytes) else np.ravel(value).tolist(), True)
+        (
+            int(code),
+            kind,
+            len(value),
+            value if isinstance(value, bytes) else np.ravel(value).tolist(),
+            True,
+        )
         for code, (kind, value) in tags.items()
     ]
 
@@ -28,7 +34,10 @@ def _first_page(picture: Picture, more: Tags) -> dict[str, Any]:
     # tifffile refuses pointers to the EXIF and GPS directories, so the codes before them stand in.
     tags |= {code - 1: (exif.LONG, (0,)) for code in exif.sub_directories(picture.metadata)}
     named = {"software": tags.pop(exif.SOFTWARE), "description": tags.pop(exif.DESCRIPTION, None)}
-    return {key: tag and tag[1] for key, tag in named.items()} | {"extratags": _extra(tags), "metadata": None}
+    return {key: tag and tag[1] for key, tag in named.items()} | {
+        "extratags": extra_tags(tags),
+        "metadata": None,
+    }
 
 
 def _append_directories(file: BinaryIO, picture: Picture) -> None:
@@ -65,7 +74,7 @@ def write_dng(file: BinaryIO, picture: Picture) -> None:
     channels = pixels.shape[2]
     colour: Tags = {
         Tag.VERSION: (exif.BYTE, bytes((1, 4, 0, 0))),
-        Tag.BACKWARD_VERSION: (exif.BYTE, bytes((1, 4 if pixels.dtype.kind == "f" else 1, 0, 0))),
+        Tag.BACKWARD_VERSION: (exif.BYTE, bytes((1, 2, 0, 0))),
         Tag.CAMERA_MODEL: (exif.ASCII, (picture.metadata.camera or "Unknown camera").encode()),
         Tag.BASELINE_EXPOSURE: (exif.SIGNED_RATIONAL, rationals(np.array(picture.baseline_ev))),
     }
@@ -83,16 +92,25 @@ def write_dng(file: BinaryIO, picture: Picture) -> None:
         Tag.WHITE: (exif.LONG, (int(white),) * channels),
     }
     with tifffile.TiffWriter(file, byteorder="<") as tiff:
-        tiff.write(picture.preview, photometric="rgb", subfiletype=1, subifds=1, **_first_page(picture, colour))
+        tiff.write(
+            picture.preview,
+            photometric="rgb",
+            subfiletype=1,
+            subifds=1,
+            **_first_page(picture, colour),
+        )
         tiff.write(
             pixels if channels == 3 else pixels[..., 0],
-            photometric=LINEAR_RAW,
+            photometric="rgb" if channels == 3 else "minisblack",
             planarconfig="contig" if channels == 3 else None,
-            extrasamples=False,
             subfiletype=0,
             rowsperstrip=ROWS_PER_STRIP,
             software=False,
             metadata=None,
-            extratags=_extra(levels),
+            extratags=extra_tags(levels),
         )
+    # tifffile won't write linear raw with one sample, so the kind is set afterwards.
+    file.seek(0)
+    written = tifffile.TiffFile(file, name="output", mode="r+")
+    written.pages.first.pages[0].tags["PhotometricInterpretation"].overwrite(LINEAR_RAW)  # type: ignore[index,union-attr]
     _append_directories(file, picture)

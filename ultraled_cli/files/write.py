@@ -21,7 +21,9 @@ WEBP_MAX_SIDE_PX = 16383
 
 
 def write_picture(path: Path, picture: Picture, kind: Format, quality: int) -> None:
-    if (kind == "dng") != (picture.camera is not None) or (kind == "ultrahdr" and picture.hdr_gain is None):
+    if (kind == "dng") != (picture.camera is not None) or (
+        kind == "ultrahdr" and picture.hdr_gain is None
+    ):
         raise UltraledError(f"this result can't be saved as {kind}; make it with that format")
     with atomic_write(path) as file:
         match kind:
@@ -42,7 +44,9 @@ def write_picture(path: Path, picture: Picture, kind: Format, quality: int) -> N
 def _eight_bit(picture: Picture) -> Picture:
     if picture.pixels.dtype == np.uint8:
         return picture
-    return replace(picture, pixels=np.atleast_3d(cv2.convertScaleAbs(picture.pixels, alpha=1 / 257)))
+    return replace(
+        picture, pixels=np.atleast_3d(cv2.convertScaleAbs(picture.pixels, alpha=1 / 257))
+    )
 
 
 def _opaque(picture: Picture) -> Picture:
@@ -56,7 +60,9 @@ def _opaque(picture: Picture) -> Picture:
 def _write_webp(file: BinaryIO, picture: Picture, quality: int) -> None:
     pixels = picture.pixels
     if max(pixels.shape) > WEBP_MAX_SIDE_PX:
-        raise UltraledError(f"WebP holds at most {WEBP_MAX_SIDE_PX} pixels a side; use --format png")
+        raise UltraledError(
+            f"WebP holds at most {WEBP_MAX_SIDE_PX} pixels a side; use --format png"
+        )
     Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
         file,
         "WEBP",

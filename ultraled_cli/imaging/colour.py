@@ -8,8 +8,11 @@ from ultraled_cli.frames import Array, CameraColour
 from ultraled_cli.options import ColourSpace
 
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
+LUMA_601 = (0.299, 0.587, 0.114)
 D65, D50 = (0.3127, 0.3290), (0.3457, 0.3585)
-BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
+BRADFORD = np.array(
+    [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
+)
 
 Chromaticity = tuple[float, float]
 
@@ -49,8 +52,12 @@ class Space:
 SPACES: dict[ColourSpace, Space] = {
     "srgb": Space("sRGB", ((0.64, 0.33), (0.30, 0.60), (0.15, 0.06))),
     "p3": Space("Display P3", ((0.68, 0.32), (0.265, 0.69), (0.15, 0.06))),
-    "adobe": Space("Adobe RGB (1998) compatible", ((0.64, 0.33), (0.21, 0.71), (0.15, 0.06)), D65, 563 / 256),
-    "prophoto": Space("ProPhoto RGB", ((0.7347, 0.2653), (0.1596, 0.8404), (0.0366, 0.0001)), D50, 1.8),
+    "adobe": Space(
+        "Adobe RGB (1998) compatible", ((0.64, 0.33), (0.21, 0.71), (0.15, 0.06)), D65, 563 / 256
+    ),
+    "prophoto": Space(
+        "ProPhoto RGB", ((0.7347, 0.2653), (0.1596, 0.8404), (0.0366, 0.0001)), D50, 1.8
+    ),
 }
 SRGB_TO_XYZ = SPACES["srgb"].to_xyz()
 
@@ -70,10 +77,16 @@ def kelvin_to_xy(kelvin: float) -> Chromaticity:
     """A black body below 4000 K (Krystek, 1985), and CIE daylight from there up."""
     t = kelvin
     if t < 4000:
-        u = (0.860117757 + 1.54118254e-4 * t + 1.28641212e-7 * t**2) / (1 + 8.42420235e-4 * t + 7.08145163e-7 * t**2)
-        v = (0.317398726 + 4.22806245e-5 * t + 4.20481691e-8 * t**2) / (1 - 2.89741816e-5 * t + 1.61456053e-7 * t**2)
+        u = (0.860117757 + 1.54118254e-4 * t + 1.28641212e-7 * t**2) / (
+            1 + 8.42420235e-4 * t + 7.08145163e-7 * t**2
+        )
+        v = (0.317398726 + 4.22806245e-5 * t + 4.20481691e-8 * t**2) / (
+            1 - 2.89741816e-5 * t + 1.61456053e-7 * t**2
+        )
         return 3 * u / (2 * u - 8 * v + 4), 2 * v / (2 * u - 8 * v + 4)
-    terms = (-4.6070, 2.9678, 0.09911, 0.244063) if t <= 7000 else (-2.0064, 1.9018, 0.24748, 0.23704)
+    terms = (
+        (-4.6070, 2.9678, 0.09911, 0.244063) if t <= 7000 else (-2.0064, 1.9018, 0.24748, 0.23704)
+    )
     x = float(np.polyval(terms, 1000 / t))
     return x, -3 * x**2 + 2.87 * x - 0.275
 
@@ -87,7 +100,9 @@ def is_usable(xyz_to_camera: Array) -> bool:
     """Whether a stated matrix can be inverted, and gives white a positive value in each channel."""
     if xyz_to_camera.shape != (3, 3) or not np.isfinite(xyz_to_camera).all():
         return False
-    return bool(abs(np.linalg.det(xyz_to_camera)) > 1e-6 and (xyz_to_camera @ xy_to_xyz(D65) > 0).all())
+    return bool(
+        abs(np.linalg.det(xyz_to_camera)) > 1e-6 and (xyz_to_camera @ xy_to_xyz(D65) > 0).all()
+    )
 
 
 def xyz_to_camera(colour: CameraColour) -> Array:

@@ -38,7 +38,9 @@ def restore_clipped_black(samples: Array, layout: Layout) -> None:
             clipped = plane == floor
             share = cv2.blur(clipped.view(np.uint8) * np.uint8(255), (9, 9))[clipped]
             spread = np.abs(rng.standard_normal(len(share), np.float32)) * np.sqrt(np.pi / 2)
-            plane[clipped] = floor + np.minimum(np.rint(1 - sigma * _DEPTH[share] * spread - 0.5), 0)
+            plane[clipped] = floor + np.minimum(
+                np.rint(1 - sigma * _DEPTH[share] * spread - 0.5), 0
+            )
 
 
 def _clipped_sigma(heights: Array) -> float | None:
@@ -63,7 +65,9 @@ def patch_hot_pixels(samples: Array, layout: Layout, noise: NoiseProfile) -> Non
         start = max(top - 2, 0)
         around = cv2.dilate(samples[start : top + STRIP_ROWS + 2], ring)[top - start :][:STRIP_ROWS]
         strip = samples[top : top + STRIP_ROWS]
-        found = np.flatnonzero(strip > cv2.addWeighted(around, 2.2, around, 0, 3 * noise.read_sigma_dn))
+        found = np.flatnonzero(
+            strip > cv2.addWeighted(around, 2.2, around, 0, 3 * noise.read_sigma_dn)
+        )
         level = around.ravel()[found]
         found = found[strip.ravel()[found] > 2.2 * level + 3 * np.sqrt(noise.variance(level))]
         y, x, *channel = np.unravel_index(found, strip.shape)
@@ -97,7 +101,7 @@ def remove_banding(samples: Array, layout: Layout, noise: NoiseProfile) -> None:
 
 def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
     """The offset of each line, from (lines, segments) means. Scene edges give none."""
-    offsets, errors = np.zeros((2, len(segments)), np.float32)
+    halves, errors = np.zeros((2, 2, len(segments)), np.float32)
     for phase in range(period):
         lines = segments[phase::period]
         steps = np.diff(lines, axis=0)
@@ -105,25 +109,38 @@ def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
         own = steps - np.median(steps, 1, keepdims=True)
         floor = 2 * noise.variance(cv2.blur(lines[1:], (1, 9))) / SEGMENT_PX
         weights = 1 / np.maximum(cv2.blur(own**2, (1, 15)), floor)
-        total = weights.sum(1)
-        profile = np.concatenate([[0], np.cumsum((steps * weights).sum(1) / total)])
-        offsets[phase::period] = _without_trend(profile)
-        errors[phase::period] = np.pad(0.5 / total, (1, 0), "edge")
-    # Offsets larger than any sensor's are the scene's own lines.
-    spread = min(1.48 * float(np.median(np.abs(offsets))), noise.read_sigma_dn)
-    variance = max(spread**2 - 1.3 * float(np.median(errors)), 0)
-    believable = np.abs(offsets) < 4 * np.sqrt(variance + errors)
-    return offsets * believable * variance / (variance + errors)
+        for half, part in enumerate(np.array_split(np.arange(segments.shape[1]), 2)):
+            total = weights[:, part].sum(1)
+            profile = np.cumsum((steps * weights)[:, part].sum(1) / total)
+            halves[half, phase::period] = _without_trend(np.concatenate([[0], profile]))
+            errors[half, phase::period] = np.pad(0.5 / total, (1, 0), "edge")
+    # Banding is what the frame's two halves agree on. How they disagree gives the true error.
+    agreed, disputed = (
+        (1.48 * np.median(np.abs(halves[0] + sign * halves[1])) / 2) ** 2 for sign in (1, -1)
+    )
+    variance = min(agreed - 1.5 * disputed, noise.read_sigma_dn**2)
+    if variance <= 0:
+        return np.zeros(len(segments), np.float32)
+    error = 1 / (1 / errors).sum(0)
+    offsets = (halves / errors).sum(0) * error
+    error *= max(4 * disputed / np.median(errors.sum(0)), 1)
+    # Offsets far larger than the others are the scene's own lines.
+    believable = np.abs(offsets) < 4 * np.sqrt(variance + error)
+    return offsets * believable * variance / (variance + error)
 
 
 def _without_trend(profile: Array) -> Array:
-    """A running median follows a horizon, so subtracting it leaves only the banding."""
-    padded = np.pad(profile, PROFILE_WINDOW // 2, "reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, PROFILE_WINDOW)
-    median = np.median(windows, 1, keepdims=True)
-    # Averaging the lines near the median steadies it, without reaching across a step.
-    near = np.abs(windows - median) <= 3.5 * np.median(np.abs(np.diff(profile))) + 1e-9
-    return profile - (windows * near).sum(1) / near.sum(1)
+    """Take out the scene: straight lines through runs of rows, mostly those that cross no edge."""
+    length = min(PROFILE_WINDOW, len(profile))
+    at = np.arange(length) - (length - 1) / 2
+    runs = np.lib.stride_tricks.sliding_window_view(profile, length)
+    misses = runs - runs.mean(1, keepdims=True) - np.outer(runs @ at / (at @ at), at)
+    weights = (np.square(misses).mean(1) + 1e-6) ** -4.0
+    total, weight = np.zeros((2, len(profile)))
+    for place in range(length):
+        total[place : place + len(runs)] += misses[:, place] * weights
+        weight[place : place + len(runs)] += weights
+    return total / weight
 
 
 def saturation_dn(samples: Array, layout: Layout, white_dn: float) -> float:
@@ -136,7 +153,9 @@ def saturation_dn(samples: Array, layout: Layout, white_dn: float) -> float:
     # A plateau is far fuller than the band below it; a bright wall's noise fades out instead.
     if len(plateau) < max(8, len(bright) / 2):
         return white_dn
-    colours = {colour for colour, plane in colour_planes(samples, layout) if plane.max() > 0.985 * top}
+    colours = {
+        colour for colour, plane in colour_planes(samples, layout) if plane.max() > 0.985 * top
+    }
     return float(np.median(plateau)) if len(colours) > 1 else white_dn
 
 

@@ -24,11 +24,15 @@ def demosaic_bayer(mosaic: Tensor, neutral: Tensor) -> Tensor:
     for colour, sites in enumerate(_KERNELS):
         for site, corner in enumerate(sites):
             y, x = divmod(site, 2)
-            filters[colour, site, y : y + 5, x : x + 5] = torch.tensor(corner)[mirror][:, mirror] / 8
+            filters[colour, site, y : y + 5, x : x + 5] = (
+                torch.tensor(corner)[mirror][:, mirror] / 8
+            )
     balance = neutral[[0, 1, 1, 2]].view(2, 2).repeat(3, 3)
     filters = filters.to(mosaic.device) * neutral.view(3, 1, 1, 1) / balance
     padded = functional.pad(mosaic, (2, 2, 2, 2), "reflect")
-    return functional.pixel_shuffle(functional.conv2d(padded, filters.view(12, 1, 6, 6), stride=2), 2)
+    return functional.pixel_shuffle(
+        functional.conv2d(padded, filters.view(12, 1, 6, 6), stride=2), 2
+    )
 
 
 def spread(values: Tensor, sampled: Tensor) -> Tensor:

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from ultraled_cli.frames import Array
+from ultraled_cli.imaging.colour import LUMA_601
 
 EXPOSURES = 9
-GREY = np.array([[0.299, 0.587, 0.114]], np.float32)
+GREY = np.array([LUMA_601], np.float32)
 FLAT_CONTRAST, FLAT_SATURATION = 0.01, 0.01
 
 

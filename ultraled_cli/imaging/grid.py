@@ -27,7 +27,10 @@ class Grid:
         if max(rows, columns) <= longest:
             return self
         size = [max(round(side * longest / max(rows, columns)), 1) for side in (columns, rows)]
-        planes = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in self.planes[0].cpu().numpy()]
+        planes = [
+            cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+            for plane in self.planes[0].cpu().numpy()
+        ]
         cell_px = self.cell_px[0] * rows / size[1], self.cell_px[1] * columns / size[0]
         return Grid(torch.from_numpy(np.stack(planes))[None].to(self.planes.device), cell_px)
 

@@ -43,7 +43,9 @@ def mirrored_indices(start: int, stop: int, size: int, period: int) -> Array:
     wanted = np.arange(start, stop)
     mirrored = np.where(wanted < 0, -wanted, np.minimum(wanted, 2 * size - 2 - wanted))
     mirrored = mirrored.clip(period - 1, size - 1)
-    return np.where((wanted >= 0) & (wanted < size), wanted, mirrored - (mirrored - wanted) % period)
+    return np.where(
+        (wanted >= 0) & (wanted < size), wanted, mirrored - (mirrored - wanted) % period
+    )
 
 
 def samples_in(frame: RawFrame, window: Window) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 from ultraled_cli.frames import Array, NoiseProfile
 from ultraled_cli.layouts import Layout
 
-BLOCK = 6
+BLOCK, PATCH = 6, 6
+QUIET_COMPONENTS, PURE_NOISE_SHARE = 6, 0.8
 MAX_BLOCKS = 40_000
 FLATTEST_SHARE = 0.3
 USUAL_READ_NOISE_E = 1.7
@@ -52,7 +53,9 @@ def _blocks(samples: Array, layout: Layout, white_dn: float) -> Array:
             continue
         skip = int(np.ceil(rows * columns * len(quads) / MAX_BLOCKS))
         a, b, c, d = (
-            view[: rows * BLOCK, : columns * BLOCK].reshape(rows, BLOCK, columns, BLOCK)[::skip].copy()
+            view[: rows * BLOCK, : columns * BLOCK]
+            .reshape(rows, BLOCK, columns, BLOCK)[::skip]
+            .copy()
             for view in quad
         )
         level = (a + b + c + d) / 4
@@ -96,6 +99,31 @@ def _fit(levels: Array) -> tuple[float, float]:
     return float(best_gain), float(best_gain * best_read_e)
 
 
+def _noise_share(samples: Array, layout: Layout, profile: NoiseProfile, white_dn: float) -> float:
+    """How much of a profile's variance is really noise, where the rest is texture.
+
+    Texture is shared by neighbours of all colours. So in some patterns of a small patch it
+    cancels, and only noise is left: they are the patches' last principal components.
+    """
+    rows, columns = (side // PATCH for side in samples.shape)
+    grid = samples[: rows * PATCH, : columns * PATCH].reshape(rows, PATCH, columns, PATCH)
+    patches = grid[:: rows * columns // MAX_BLOCKS + 1].swapaxes(1, 2).reshape(-1, PATCH**2)
+    patches = patches[(patches.max(1) < 0.8 * white_dn) & (np.ptp(patches, axis=1) > 0)]
+    if len(patches) < 1500:
+        return 1.0
+    colours = layout.colours(PATCH, PATCH).ravel()
+    same = (colours[:, None] == colours).astype(np.float32)
+    means = patches @ (same / same.sum(0))
+    scaled = (patches - means) / np.sqrt(profile.variance(means))
+    # The first few components are those means, which have just been taken out.
+    skipped = len(set(colours.tolist()))
+    found, held_out = scaled[::2], scaled[1::2]
+    components = np.linalg.eigh(found.T @ found)[1][:, skipped:]
+    energy = np.square(held_out @ components)
+    flattest = np.argsort(energy[:, QUIET_COMPONENTS:].sum(1))[: len(energy) // 5]
+    return float(energy[flattest, :QUIET_COMPONENTS].mean())
+
+
 def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measurement:
     """Fit variance = gain × signal + read² to the flattest parts of a frame."""
     blocks = _blocks(samples, layout, white_dn)
@@ -104,6 +132,11 @@ def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measuremen
         return Measurement(NoiseProfile(least_gain, ROUNDING_SIGMA_DN), trusted=False)
     levels = _flat_levels(blocks)
     gain, read = _fit(levels)
+    if layout.kind != "linear":
+        share = _noise_share(samples, layout, NoiseProfile(gain, read), white_dn)
+        # Pure noise gives a little under 1, as picking the flattest patches drops its outliers.
+        share = min(share / PURE_NOISE_SHARE, 1)
+        gain, read = gain * share, read * share**0.5
     profile = NoiseProfile(max(gain, least_gain), max(read, ROUNDING_SIGMA_DN))
     # Detail that pure noise doesn't explain, or more noise than any sensor has, is texture.
     plausible = levels[:, 3].min() < 1.3 and gain < white_dn / 30 and read < white_dn / 20
@@ -112,4 +145,6 @@ def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measuremen
 
 def fallback_noise(doubtful: NoiseProfile, white_dn: float) -> NoiseProfile:
     """For a doubtful measurement with nothing to back it: no more noise than a sensor can have."""
-    return NoiseProfile(min(doubtful.gain_dn, white_dn / 100), min(doubtful.read_sigma_dn, white_dn / 50))
+    return NoiseProfile(
+        min(doubtful.gain_dn, white_dn / 100), min(doubtful.read_sigma_dn, white_dn / 50)
+    )

@@ -1,17 +1,16 @@
 """Tone and colour for a brightened photo. Images are (N, 3, H, W) sRGB display values."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ultraled_cli.imaging import tone
-from ultraled_cli.imaging.colour import SPACES
+from ultraled_cli.imaging.colour import LUMA_601, SPACES
 from ultraled_cli.options import ColourSpace
 
-PIVOT, TOE = 0.42, 0.06
-FULL_CONTRAST, FULL_SATURATION, FULL_AT_GAIN = 0.72, 0.72, 5
+PIVOT, TOE = 0.42, 0.04
+CONTRAST_LOSS, SATURATION_LOSS, DEEPEST_GAIN = 0.18, 0.25, 12
 KNEE = 0.6
 
 
@@ -23,16 +22,23 @@ class Look:
     saturation: float
 
     @classmethod
-    def for_gain(cls, gain: float, small: Tensor) -> "Look":
-        share = min(max(math.log(gain) / math.log(FULL_AT_GAIN), 0), 1)
-        return cls(1 + share * (FULL_CONTRAST - 1), 1 + share * (FULL_SATURATION - 1))
+    def for_gain(cls, gain: float) -> "Look":
+        gain = min(max(gain, 1), DEEPEST_GAIN)
+        return cls(gain**-CONTRAST_LOSS, gain**-SATURATION_LOSS)
 
     def apply(self, rgb: Tensor, gain: Tensor) -> Tensor:
         """With a gain of 1 and a neutral look, nothing changes."""
-        grey = (0.299 * rgb[:, :1]).add_(rgb[:, 1:2], alpha=0.587).add_(rgb[:, 2:], alpha=0.114)
+        grey = luminance(rgb)
         rgb = torch.lerp(grey, rgb, self.saturation)
-        rgb, gain = rgb, gain * self._curve(grey.clamp(min=0) * gain)
-        return rgb * self._shoulder(rgb.amax(1, keepdim=True) * gain, gain) * gain
+        gain = gain * self._curve(grey.clamp(min=0) * gain)
+        return rgb * (self._shoulder(rgb.amax(1, keepdim=True) * gain, gain) * gain)
+
+    def make_up(self, small: Tensor, gain: Tensor) -> float:
+        """The extra gain that gives back the mean brightness that the curve and shoulder take."""
+        wanted, extra = (luminance(small) * gain).clamp(0, 1).mean() + 1e-4, 1.0
+        for _ in range(4):
+            extra *= float(wanted / (luminance(self.apply(small, gain * extra)).mean() + 1e-4))
+        return min(extra, 2)
 
     def _curve(self, lifted: Tensor) -> Tensor:
         """The factor of a power curve about mid-grey. It is straight near black, which stays black."""
@@ -46,12 +52,19 @@ class Look:
         return 1 - (excess - excess / (1 + bend * excess)) / peak.clamp(min=KNEE)
 
 
+def luminance(rgb: Tensor) -> Tensor:
+    red, green, blue = LUMA_601
+    return (red * rgb[:, :1]).add_(rgb[:, 1:2], alpha=green).add_(rgb[:, 2:], alpha=blue)
+
+
 def to_srgb(encoded: Tensor, space: ColourSpace) -> Tensor:
     if space == "srgb":
         return encoded
     gamma = SPACES[space].gamma
     linear = tone.power(encoded.clamp(min=1e-9), gamma) if gamma else tone.decode_srgb(encoded)
-    linear = tone.mix(torch.linalg.inv(torch.from_numpy(SPACES[space].from_srgb)).to(encoded.device), linear)
+    linear = tone.mix(
+        torch.linalg.inv(torch.from_numpy(SPACES[space].from_srgb)).to(encoded.device), linear
+    )
     return tone.encode_srgb(linear.abs()).copysign_(linear)
 
 

@@ -60,10 +60,10 @@ def local_slope(values: Tensor, light: Tensor, radius: int = 1, softness: float 
     return covariance / ((_box(light * light, radius) - mean_light**2).clamp(min=0) + softness)
 
 
-def locked_planes(linear: Tensor, ratio: float) -> Tensor:
-    """A map that depends only on the light close to each pixel, and so can't flicker.
+def local_planes(linear: Tensor, ratio: float) -> Tensor:
+    """A map that depends only on the light close to each pixel, and so has no halos or flicker.
 
-    Fusion weighs the whole frame: a lamp that moves would change the brightness of far walls.
+    Fusion weighs the whole frame: a lamp darkens the wall around it, even far away.
     """
     light = guide(linear, ratio)
     # The gain is the ratio in the dark, and falls to 1 at white.
@@ -74,3 +74,11 @@ def locked_planes(linear: Tensor, ratio: float) -> Tensor:
     slope = local_slope(log_gain, light, radius, softness=0.3)
     offset = _box(log_gain, radius) - slope * _box(light, radius)
     return _box(torch.cat([offset, offset, offset, slope], 1), radius)
+
+
+def bareness(linear: Tensor, ratio: float) -> float:
+    """0 for a scene whose detail would hide fusion's broad halos, 1 for bare walls or sky."""
+    light = guide(linear, ratio)
+    light = functional.avg_pool2d(light, max(min(max(light.shape[2:]) // 64, *light.shape[2:]), 1))
+    is_bare = (light - _box(light, 1)).abs() < 0.03
+    return min(max((float(is_bare.float().mean()) - 0.65) / 0.15, 0), 1)

@@ -13,12 +13,13 @@ from ultraled_cli.frames import Array
 from ultraled_cli.imaging.colour import SPACES, balanced_to_srgb, choose_neutral
 from ultraled_cli.imaging.mosaic import bin_cells, colour_planes
 
-SCENE_SUFFIXES = PHOTO_SUFFIXES | RAW_SUFFIXES | {".exr", ".hdr"}
+HDR_SUFFIXES = frozenset({".exr", ".hdr"})
+SCENE_SUFFIXES = PHOTO_SUFFIXES | RAW_SUFFIXES | HDR_SUFFIXES
 MAX_SIDE_PX = 2048
 """Scenes are held in memory, and shrinking also averages away what noise they have."""
 
 
-def read_scene(path: Path, max_side_px: int = MAX_SIDE_PX) -> Array:
+def read_scene(path: Path, max_side_px: int | None = MAX_SIDE_PX) -> Array:
     """Linear sRGB, (H, W, 3), not negative. Only HDR files go above 1."""
     suffix = path.suffix.lower()
     with naming(path):
@@ -28,7 +29,7 @@ def read_scene(path: Path, max_side_px: int = MAX_SIDE_PX) -> Array:
             scene = _photo(path)
         else:
             scene = _exr(path) if suffix == ".exr" else _radiance(path)
-    if max(scene.shape) > max_side_px:
+    if max_side_px and max(scene.shape) > max_side_px:
         scale = max_side_px / max(scene.shape)
         scene = cv2.resize(scene, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return np.nan_to_num(scene, posinf=65504).clip(0)
@@ -39,7 +40,11 @@ def _photo(path: Path) -> Array:
     space, white = SPACES[photo.space], np.iinfo(photo.pixels.dtype).max
     linear = space.decode(np.arange(white + 1) / white)[photo.pixels]
     linear = np.ascontiguousarray(np.broadcast_to(linear, (*linear.shape[:2], 3)))
-    return linear if photo.space == "srgb" else cv2.transform(linear, np.linalg.inv(space.from_srgb)).clip(0, 1)
+    return (
+        linear
+        if photo.space == "srgb"
+        else cv2.transform(linear, np.linalg.inv(space.from_srgb)).clip(0, 1)
+    )
 
 
 def _raw(path: Path) -> Array:
@@ -52,8 +57,12 @@ def _raw(path: Path) -> Array:
         counts[colour] += 1
     if frame.layout.kind == "mono":
         return sums[..., [1, 1, 1]].clip(0, 1)
-    neutral = choose_neutral(frame.colour, "camera", bin_cells(frame.samples, frame.layout) / frame.white_dn)
-    return cv2.transform((sums / counts / neutral).clip(max=1), balanced_to_srgb(frame.colour)).clip(0, 1)
+    neutral = choose_neutral(
+        frame.colour, "camera", bin_cells(frame.samples, frame.layout) / frame.white_dn
+    )
+    return cv2.transform(
+        (sums / counts / neutral).clip(max=1), balanced_to_srgb(frame.colour)
+    ).clip(0, 1)
 
 
 def _exr(path: Path) -> Array:

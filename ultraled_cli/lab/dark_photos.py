@@ -20,7 +20,9 @@ def exposed_for(scene: Array, mean: float, toe: float) -> Array:
     probe, low, high = scene[::8, ::8], -16.0, 6.0
     for _ in range(9):
         stops = (low + high) / 2
-        low, high = (stops, high) if camera_curve(probe * 2**stops, toe).mean() < mean else (low, stops)
+        low, high = (
+            (stops, high) if camera_curve(probe * 2**stops, toe).mean() < mean else (low, stops)
+        )
     return scene * np.float32(2**stops)
 
 
@@ -48,6 +50,8 @@ def dark_pair(scene: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         noise = grey + cv2.GaussianBlur(noise - grey, (0, 0), rng.uniform(0.5, 3))
     pixels = np.rint(camera_curve(signal + noise, toe) * 255).astype(np.uint8)
     if rng.random() < 0.6:
-        _, encoded = cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(70, 101))])
+        _, encoded = cv2.imencode(
+            ".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(70, 101))]
+        )
         pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
     return pixels, camera_curve(signal, toe)

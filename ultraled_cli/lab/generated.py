@@ -36,7 +36,9 @@ def patches(rng: np.random.Generator, height: int, width: int) -> Array:
         else:
             words = "".join(rng.choice(list(string.ascii_letters + string.digits + "    "), 16))
             ink = np.zeros(scene.shape[:2], np.uint8)
-            cv2.putText(ink, words, (x // 2, y), cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.7, 3), 255, 2)
+            cv2.putText(
+                ink, words, (x // 2, y), cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.7, 3), 255, 2
+            )
             scene[ink > 127] = colour
     return cv2.resize(scene, (width, height), interpolation=cv2.INTER_AREA)
 
@@ -48,4 +50,6 @@ def stars(rng: np.random.Generator, height: int, width: int) -> Array:
         flux = np.exp(rng.uniform(2, 9))
         points[rng.integers(2 * height), rng.integers(2 * width)] = tint(rng, 0.2) * flux
     spread = cv2.GaussianBlur(points, (0, 0), rng.uniform(1.3, 3.5))
-    return wall(rng, height, width) + cv2.resize(spread, (width, height), interpolation=cv2.INTER_AREA)
+    return wall(rng, height, width) + cv2.resize(
+        spread, (width, height), interpolation=cv2.INTER_AREA
+    )

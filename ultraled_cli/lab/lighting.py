@@ -27,20 +27,43 @@ def add_lamps(scene: Array, ratio: float, rng: np.random.Generator, span_px: flo
             flare = rng.random() < 0.25
             shape = 1 / (1 + 30 * distance) if flare else np.exp(-np.minimum(distance, 30))
         else:
-            shape = cv2.GaussianBlur(_outline(rng, (height, width), centre, radius), (0, 0), rng.uniform(0.5, 3))
+            shape = cv2.GaussianBlur(
+                _outline(rng, (height, width), centre, radius), (0, 0), rng.uniform(0.5, 3)
+            )
         colour = tint(rng, rng.choice([0, 0, 0.2, 0.7])) * ratio * rng.uniform(0.1, 1.1)
         light += cv2.merge([shape * np.float32(channel) for channel in colour])
     return scene * light
 
 
-def _outline(rng: np.random.Generator, size: tuple[int, int], centre: Array, radius: float) -> Array:
+def add_bulbs(scene: Array, rng: np.random.Generator, largest_px: float) -> Array:
+    """Put light sources themselves into an exposed scene: from points to discs, often burnt out."""
+    size = scene.shape[:2]
+    colour = tint(rng, rng.choice([0, 0.3, 0.3, 1]))
+    light = np.zeros(size, np.float32)
+    for _ in range(rng.integers(1, 7)):
+        radius = np.exp(rng.uniform(np.log(0.7), np.log(largest_px)))
+        light += _outline(rng, size, rng.uniform(0, 1, 2) * size[::-1], radius) * np.exp(
+            rng.uniform(-3.5, 3)
+        )
+    if rng.random() < 0.7:
+        light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.3, 1.5))
+    if rng.random() < 0.4:
+        light += cv2.GaussianBlur(light, (0, 0), rng.uniform(2, 8)) * np.exp(rng.uniform(-7, -3))
+    return scene + light[..., None] * colour
+
+
+def _outline(
+    rng: np.random.Generator, size: tuple[int, int], centre: Array, radius: float
+) -> Array:
     """A filled window, disc or polygon."""
     corners = (
         np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * rng.uniform(0.4, 1.2, 2),
         _on_circle(np.linspace(0, 2 * np.pi, 48)),
         _on_circle(np.sort(rng.uniform(0, 2 * np.pi, rng.integers(3, 7)))) * 1.3,
     )[rng.integers(3)]
-    return cv2.fillPoly(np.zeros(size, np.float32), [(centre + radius * corners).astype(np.int32)], 1)
+    return cv2.fillPoly(
+        np.zeros(size, np.float32), [(centre + radius * corners).astype(np.int32)], 1
+    )
 
 
 def _on_circle(angles: Array) -> Array:
@@ -50,6 +73,11 @@ def _on_circle(angles: Array) -> Array:
 def local_light(linear_srgb: Array, sigma_px: float = 8) -> Array:
     """Blurred luminance, (H, W)."""
     return cv2.GaussianBlur(cv2.transform(linear_srgb, LUMA[None]), (0, 0), sigma_px)
+
+
+def viewing_lift(linear_srgb: Array, ratio: float, sigma_px: float = 8) -> Array:
+    """A smooth gain, from 1 to `ratio`, that brings each region to mid-grey."""
+    return (0.2 / (local_light(linear_srgb, sigma_px) + 1e-9)).clip(1, max(ratio, 1))
 
 
 def underexpose(scene: Array, ratio: float, sigma_px: float = 8) -> Array:

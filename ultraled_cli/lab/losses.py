@@ -7,9 +7,8 @@ from torch.nn import functional
 TOE = 0.006
 
 
-def as_seen(camera: Tensor, camera_to_srgb: Tensor, lift: Tensor) -> Tensor:
+def as_seen(linear: Tensor) -> Tensor:
     """Close to sRGB's curve from 0 to 1, but odd and unclipped, so every error has a slope."""
-    linear = (camera_to_srgb @ camera.flatten(2)).view_as(camera) * lift
     return linear * (linear.abs() + TOE).log().mul(-0.55).exp()
 
 
@@ -20,7 +19,8 @@ def rms(error: Tensor) -> Tensor:
 
 def picture_loss(result: Tensor, target: Tensor) -> Tensor:
     """RMS error, and again over blocks: a faint blotch is small in the first but easy to see."""
-    error = result - target
+    # What lies above white counts for less.
+    error = functional.leaky_relu(1 - target, 0.3) - functional.leaky_relu(1 - result, 0.3)
     return rms(error).mean() + 0.3 * rms(functional.avg_pool2d(error, 8)).mean()
 
 

@@ -18,7 +18,9 @@ class Optimiser:
     def __init__(self, net: nn.Module, rate: float, *, muon: bool = True) -> None:
         self.rate = rate
         self.parameters = [p for p in net.parameters() if p.requires_grad]
-        self.kernels = [p for p in self.parameters if muon and p.ndim == 4 and min(p.shape[:2]) >= 16]
+        self.kernels = [
+            p for p in self.parameters if muon and p.ndim == 4 and min(p.shape[:2]) >= 16
+        ]
         self.matrices = [_as_matrix(kernel) for kernel in self.kernels]
         rest = [p for p in self.parameters if not any(p is kernel for kernel in self.kernels)]
         self.parts: list[tuple[torch.optim.Optimizer, float]] = [

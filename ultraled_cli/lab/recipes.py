@@ -46,11 +46,15 @@ def task_for(part: str, model: Model, camera: SensorSource | None) -> Task:
         case "general":
             return DenoiserTask(model.get(GeneralDenoiser), model.get(CoarseDenoiser), camera)
         case "ratio":
-            return RatioTask(model.get(RatioNet), model.get(CoarseDenoiser), model.get(BayerDenoiser), camera)
+            return RatioTask(
+                model.get(RatioNet), model.get(CoarseDenoiser), model.get(BayerDenoiser), camera
+            )
         case "paper_ratio":
             return PaperRatioTask(model.get(PaperRatioNet), paper_camera)
         case "paper_denoiser":
-            return PaperDenoiserTask(model.get(PaperDenoiser), model.get(PaperRatioNet), paper_camera)
+            return PaperDenoiserTask(
+                model.get(PaperDenoiser), model.get(PaperRatioNet), paper_camera
+            )
         case "rise":
             return RiseTask(model.get(Rise))
         case _:

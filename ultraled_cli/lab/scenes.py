@@ -48,7 +48,9 @@ class Library:
             (library.hdr if scene.max() > 1.01 else library.photos).append(scene)
         # A handful of scenes can't be split; validation then differs by its crops and noise only.
         if not all(part.photos or part.hdr for part in (training, held_out)):
-            training = held_out = cls(training.photos + held_out.photos, training.hdr + held_out.hdr)
+            training = held_out = cls(
+                training.photos + held_out.photos, training.hdr + held_out.hdr
+            )
         return training, held_out
 
     def draw(
@@ -71,7 +73,9 @@ class Library:
         return view, is_hdr
 
 
-def random_view(scene: Array, rng: np.random.Generator, size: tuple[int, int], zoom: float) -> Array:
+def random_view(
+    scene: Array, rng: np.random.Generator, size: tuple[int, int], zoom: float
+) -> Array:
     """A flipped or turned crop, magnified by `zoom`, or by more where the scene is too small."""
     turned = rng.random() < 0.25
     height, width = size[::-1] if turned else size

@@ -29,7 +29,7 @@ class Sensor:
     tukey_shape: float = 0.14
     row_sigma_e: float = 0
     column_sigma_e: float = 0
-    bias_e: float = 0
+    bias_e: float | Array = 0
     step_e: float = 0.25
     hot_share: float = 0
     lossy: bool = False
@@ -60,7 +60,9 @@ class Sensor:
         read *= self.read_sigma_e / read.std()
         electrons += read[rng.integers(len(read), size=mean.shape, dtype=np.uint16)]
         rest = (1,) * (mean.ndim - 2)
-        electrons += rng.normal(self.bias_e, self.row_sigma_e, (len(mean), 1, *rest)).astype("f4")
+        electrons += self.bias_e + rng.normal(0, self.row_sigma_e, (len(mean), 1, *rest)).astype(
+            "f4"
+        )
         electrons += rng.normal(0, self.column_sigma_e, (mean.shape[1], *rest)).astype("f4")
         # Brighter spikes are patched before the network sees the frame.
         hot = rng.integers(mean.size, size=rng.poisson(self.hot_share * mean.size))
@@ -96,7 +98,11 @@ def random_sensor(rng: np.random.Generator, white_e: float) -> Sensor:
         step_e=read * (log_uniform(rng, 0.1, 0.7) if rng.random() < 0.7 else rng.uniform(0.7, 2.2)),
         hot_share=log_uniform(rng, 2e-5, 1e-3) * (rng.random() < 0.35),
     )
-    return replace(sensor, lossy=True, step_e=max(sensor.step_e, white_e / 16000)) if rng.random() < 0.06 else sensor
+    return (
+        replace(sensor, lossy=True, step_e=max(sensor.step_e, white_e / 16000))
+        if rng.random() < 0.06
+        else sensor
+    )
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,9 @@ def random_optics(rng: np.random.Generator, layout: Layout) -> Optics:
     high = [[0, 1.0, 0.3], [0.35, 0, 0.7], [0.1, 0.75, 0]]
     crosstalk = rng.uniform(low, high)
     warmth = rng.normal(0, 0.22)
-    neutral = np.array([0.46, 1, 0.6]) * np.exp(rng.normal(0, 0.1, 3) + np.array([warmth, 0, -warmth]))
+    neutral = np.array([0.46, 1, 0.6]) * np.exp(
+        rng.normal(0, 0.1, 3) + np.array([warmth, 0, -warmth])
+    )
     if layout.kind == "linear" and rng.random() < 0.4:
         neutral = np.ones(3)
     matrix = np.diag(1 + crosstalk.sum(1)) - crosstalk

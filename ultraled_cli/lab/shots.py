@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from ultraled_cli.frames import Array
-from ultraled_cli.layouts import Layout
-from ultraled_cli.lab.lighting import add_lamps, local_light, underexpose
+from ultraled_cli.lab.lighting import add_bulbs, add_lamps, underexpose, viewing_lift
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import Optics, Sensor, log_uniform, random_optics, random_sensor
+from ultraled_cli.layouts import Layout
 
 SensorSource = Callable[[np.random.Generator], Sensor]
 
@@ -53,11 +53,18 @@ def random_shot(
     scene = underexpose(scene, ratio, sigma_px)
     if rng.random() < 0.03:
         scene *= rng.choice([0, 0.05, 0.2])
+    if rng.random() < 0.2:
+        scene = add_bulbs(scene, rng, 60 / shrink)
     if rng.random() < 0.4:
         scene = np.minimum(scene, 1)
     if layout.kind == "mono":
         scene = cv2.transform(scene, np.full((3, 3), 1 / 3))
-    lift = (0.2 / (local_light(scene, sigma_px) + 1e-9)).clip(1, max(ratio, 1))
+    # A ratio map follows edges, so the dark side of one is lifted right up to it.
+    clipped = np.minimum(scene, 1)
+    lift = np.maximum(
+        viewing_lift(clipped, ratio, sigma_px),
+        viewing_lift(clipped * 4, ratio, max(1.2 / shrink, 0.3)),
+    )
     optics = random_optics(rng, layout)
     to_camera = optics.srgb_to_camera
     if layout.kind != "mono" and rng.random() < 0.06:

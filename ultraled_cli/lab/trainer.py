@@ -60,7 +60,7 @@ def train(
     validation: list[Batch] = []
     for step, batch in enumerate(_batches(task, training, run, first), first):
         loss = task.loss({key: value.to(run.device) for key, value in batch.items()})
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         if distributed.is_initialized():
             _average_gradients(optimiser.parameters)
         optimiser.step(step, run.steps)
@@ -86,7 +86,11 @@ def _batches(task: Task, library: Library, run: Run, first: int) -> Iterator[Bat
 
     for step in range(first, run.steps):
         latest = step // steps_per_round
-        pool = [e for index in range(max(latest - ROUNDS_KEPT + 1, 0), latest + 1) for e in examples(index)]
+        pool = [
+            e
+            for index in range(max(latest - ROUNDS_KEPT + 1, 0), latest + 1)
+            for e in examples(index)
+        ]
         rng = np.random.default_rng([run.seed, rank(), step, 1])
         yield stack([pool[index] for index in rng.integers(len(pool), size=task.batch_size)])
 
@@ -103,8 +107,13 @@ def _average_gradients(parameters: list[torch.nn.Parameter]) -> None:
 @torch.no_grad()
 def _validate(task: Task, examples: list[Batch], device: torch.device) -> tuple[float, Tensor]:
     """Mean PSNR, and a sheet with some results above their targets."""
-    batches = (stack(examples[at : at + task.batch_size]) for at in range(0, len(examples), task.batch_size))
-    pairs = [task.pictures({key: value.to(device) for key, value in batch.items()}) for batch in batches]
+    batches = (
+        stack(examples[at : at + task.batch_size])
+        for at in range(0, len(examples), task.batch_size)
+    )
+    pairs = [
+        task.pictures({key: value.to(device) for key, value in batch.items()}) for batch in batches
+    ]
     results, targets = (torch.cat(side).cpu() for side in zip(*pairs, strict=True))
     shown = torch.cat([results, targets], 2)[:: max(len(results) // 10, 1), :3]
     return psnr(results, targets), torch.cat(list(shown), 2)

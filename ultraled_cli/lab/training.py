@@ -54,11 +54,10 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
     if request.threads:
         torch.set_num_threads(request.threads)
         cv2.setNumThreads(request.threads)
-    torch.set_flush_denormal(True)
     model = _starting_model(request)
     camera = find_camera(request.camera) if request.camera else None
     scenes = Library.split(request.folder)
-    with _process_group(choose_device(request.device)) as device:
+    with _process_group(choose_device(request.device)) as device, _without_denormals():
         for part in request.parts:
             is_new = _prepare_part(model, part, request)
             task = task_for(part, model, camera)
@@ -72,7 +71,12 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                     report(part, state)
 
             checkpoint = request.beside_output(part, ".checkpoint")
-            train(task, scenes, Run(request.steps, checkpoint, device, request.seed, request.save_every), on_step)
+            train(
+                task,
+                scenes,
+                Run(request.steps, checkpoint, device, request.seed, request.save_every),
+                on_step,
+            )
             task.net.cpu().eval()
         if rank() == 0:
             model.save(request.output, torch.float16)
@@ -88,8 +92,12 @@ def _starting_model(request: Request) -> Model:
     else:
         model = Model(Header(request.method, {}))
     if model.header.method != request.method:
-        raise UsageError(f"the starting model is of the {model.header.method} method, not {request.method}")
-    model.header = replace(model.header, description=f"trained for {request.camera}" if request.camera else "")
+        raise UsageError(
+            f"the starting model is of the {model.header.method} method, not {request.method}"
+        )
+    model.header = replace(
+        model.header, description=f"trained for {request.camera}" if request.camera else ""
+    )
     return model
 
 
@@ -105,8 +113,21 @@ def _prepare_part(model: Model, part: str, request: Request) -> bool:
         # All but its first layer do the Bayer network's job, so they start from there.
         own = net.state_dict()
         lent = model.nets["bayer"].state_dict().items()
-        net.load_state_dict({key: value for key, value in lent if key in own and own[key].shape == value.shape}, strict=False)
+        net.load_state_dict(
+            {key: value for key, value in lent if key in own and own[key].shape == value.shape},
+            strict=False,
+        )
     return True
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Vanishing gradients are a hundred times slower to multiply than zeros."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 @contextmanager

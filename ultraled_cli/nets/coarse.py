@@ -22,9 +22,12 @@ MARGIN_CELLS = 64
 def blurred_copies(z: Tensor) -> list[Tensor]:
     """`z`, then copies averaged over 2, 4 ... 2**OCTAVES pixels, all at the size of `z`."""
     height, width = z.shape[2:]
+    # Dark cells weigh most, so a lamp doesn't spoil the averages of the wall around it.
+    brightness = functional.avg_pool2d(z.mean(1, keepdim=True), 3, 1, 1, count_include_pad=False)
+    weight = (1 + brightness.clamp(min=0) / 10).reciprocal().square().square()
     # Cells that hang over the edge are weighed by what they hold, so borders aren't noisier.
     pad = (0, -width % 2**OCTAVES, 0, -height % 2**OCTAVES)
-    pooled = functional.pad(torch.cat([z, torch.ones_like(z[:, :1])], 1), pad)
+    pooled = functional.pad(torch.cat([z * weight, weight], 1), pad)
     pooled = pooled.contiguous(memory_format=torch.channels_last)
     copies = [z]
     for octave in range(1, OCTAVES + 1):
@@ -57,12 +60,16 @@ class CoarseDenoiser(nn.Module):
         # Flat areas have no fine band left, and so take no correction that could blotch them.
         return unstabilise(z + out[:, :3] * (1 - noise_share[1][:, :1]) * 2, read_variance)
 
-    def clean_cells(self, cells: Tensor, read_variance: Tensor, layout: Layout, tiler: Tiler | None = None) -> Tensor:
+    def clean_cells(
+        self, cells: Tensor, read_variance: Tensor, layout: Layout, tiler: Tiler | None = None
+    ) -> Tensor:
         """The same for cell means in electrons, given one photosite's read variance."""
         counts = torch.from_numpy(layout.samples_per_cell()).to(cells.device).view(1, 3, 1, 1)
 
         def clean_part(part: Tensor) -> Tensor:
             return self.forward(part * counts, read_variance * counts) / counts
 
-        clean = tiler.map(clean_part, cells, MARGIN_CELLS, 2**OCTAVES) if tiler else clean_part(cells)
+        clean = (
+            tiler.map(clean_part, cells, MARGIN_CELLS, 2**OCTAVES) if tiler else clean_part(cells)
+        )
         return clean.mean(1, keepdim=True).expand_as(clean) if layout.kind == "mono" else clean

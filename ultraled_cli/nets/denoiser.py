@@ -1,43 +1,92 @@
 """The full-size denoisers. They demosaic as they denoise, and are told the noise.
 
 Both add detail to the coarse path's clean, blurred colour. Detail is counted relative to each
-colour's signal-to-noise ratio, so one pattern means the same under white, blue or sodium light.
+channel's signal-to-noise ratio, so one pattern means the same under white, blue or sodium light.
+It is added in sRGB's primaries, where a small error in a weak channel is easy to see.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ultraled_cli.frames import Array
 from ultraled_cli.imaging.stabilise import signed_log, stabilise, unstabilise
+from ultraled_cli.imaging.tone import mix
 from ultraled_cli.nets.unet import Level, UNet
 
 RGGB_COLOURS = [0, 1, 1, 2]
+DARKEST_OF_CELLS = 5
 
 
-def describe_base(base: Tensor, read_variance: Tensor) -> Tensor:
-    """Nine planes for the coarse path's electrons: stabilised level, detail scale, and context."""
-    level = stabilise(base, read_variance)
-    snr = base.abs() * (base.abs() + read_variance + 0.4).rsqrt() + 0.3
-    return torch.cat([level, 2 * snr / snr.mean(1, keepdim=True), signed_log(level) / 2], 1)
+def working_matrix(camera_to_srgb: Array) -> Array:
+    """Scaled so that grey keeps its mean count of electrons. The networks' output is in this space."""
+    return (camera_to_srgb * np.linalg.inv(camera_to_srgb).sum(1).mean()).astype(np.float32)
 
 
-def _with_detail(base: Tensor, detail: Tensor, read_variance: Tensor) -> Tensor:
-    z = torch.addcmul(base[:, :3, None], base[:, 3:6, None], detail.unflatten(1, (3, 4)))
-    return functional.pixel_shuffle(unstabilise(z.flatten(1, 2), read_variance), 2)
+def base_levels(cells: Tensor, read_variance: Tensor) -> Tensor:
+    """Six planes from the coarse path's electrons: its stabilised level, and the darkest nearby."""
+    level = stabilise(cells, read_variance)
+    side, reach = DARKEST_OF_CELLS, DARKEST_OF_CELLS // 2
+    darkest = functional.pad(level, (reach,) * 4, "replicate")
+    for axis in (2, 3):
+        shifted = (darkest.narrow(axis, start, level.shape[axis]) for start in range(side))
+        darkest = reduce(torch.minimum, shifted)
+    return torch.cat([level, darkest], 1)
+
+
+class _Base:
+    """The blurred colour under each 2×2 cell, in the camera's space and in the working one."""
+
+    def __init__(self, levels: Tensor, seen: Tensor, read_variance: Tensor, matrix: Tensor) -> None:
+        """`seen` is the mean of the cell's own stabilised samples."""
+        level, darkest = levels.chunk(2, 1)
+        # Beside a lamp the blur is a thousand times too bright. Dark samples take the dark side's.
+        floor = darkest.mean(1, keepdim=True)
+        trust = ((seen - floor).clamp_(min=0) * 2 + 3) / (
+            level.mean(1, keepdim=True) - floor + 1e-3
+        )
+        self.camera_level = torch.lerp(darkest, level, trust.clamp_(0, 1).square_())
+        electrons = unstabilise(self.camera_level, read_variance)
+        working = mix(matrix, electrons)
+        self.level, self.read_variance = stabilise(working, read_variance), read_variance
+        self.camera_scale, self.scale = self._scale(electrons), self._scale(working)
+
+    def _scale(self, electrons: Tensor) -> Tensor:
+        size = electrons.abs()
+        snr = (size + (self.read_variance + 0.4)).rsqrt_().mul_(size).add_(0.3)
+        return snr.mul_(6 / snr.sum(1, keepdim=True))
+
+    def context(self) -> list[Tensor]:
+        level = self.level
+        chroma = (level - level.mean(1, keepdim=True)).mul_(
+            2 / (level.abs().mean(1, keepdim=True) + 0.3)
+        )
+        return [signed_log(self.camera_level).mul_(0.5), chroma]
+
+    def with_detail(self, detail: Tensor) -> Tensor:
+        z = torch.addcmul(
+            self.level[:, :, None], self.scale[:, :, None], detail.unflatten(1, (3, 4))
+        )
+        return functional.pixel_shuffle(unstabilise(z.flatten(1, 2), self.read_variance), 2)
 
 
 class BayerDenoiser(nn.Module):
     def __init__(self, levels: Sequence[Level]) -> None:
         super().__init__()
-        self.unet = UNet(4 + 3, 12, levels)
+        self.unet = UNet(4 + 6, 12, levels)
 
-    def forward(self, electrons: Tensor, base: Tensor, read_variance: Tensor) -> Tensor:
-        """An RGGB mosaic (N, 1, H, W) to clean RGB. `base` is `describe_base`'s, at half size."""
+    def forward(
+        self, electrons: Tensor, levels: Tensor, read_variance: Tensor, matrix: Tensor
+    ) -> Tensor:
+        """An RGGB mosaic (N, 1, H, W) to clean RGB. `levels` are `base_levels`, at half size."""
         z = stabilise(functional.pixel_unshuffle(electrons, 2), read_variance)
-        noisy = (z - base[:, :3][:, RGGB_COLOURS]) / base[:, 3:6][:, RGGB_COLOURS]
-        return _with_detail(base, self.unet(torch.cat([noisy, base[:, 6:]], 1)), read_variance)
+        base = _Base(levels, z.mean(1, keepdim=True), read_variance, matrix)
+        noisy = (z - base.camera_level[:, RGGB_COLOURS]) / base.camera_scale[:, RGGB_COLOURS]
+        return base.with_detail(self.unet(torch.cat([noisy, *base.context()], 1)))
 
 
 class GeneralDenoiser(nn.Module):
@@ -45,12 +94,24 @@ class GeneralDenoiser(nn.Module):
 
     def __init__(self, levels: Sequence[Level]) -> None:
         super().__init__()
-        self.unet = UNet(12 + 8 + 3, 12, levels)
+        self.unet = UNet(12 + 8 + 6, 12, levels)
 
-    def forward(self, electrons: Tensor, base: Tensor, read_variance: Tensor, sampled: Tensor) -> Tensor:
+    def forward(
+        self,
+        electrons: Tensor,
+        levels: Tensor,
+        read_variance: Tensor,
+        matrix: Tensor,
+        sampled: Tensor,
+    ) -> Tensor:
         """`electrons` is (N, 1 or 3, H, W). `sampled` is (N, 3, H, W): 1 where a colour was seen."""
-        z = stabilise(functional.pixel_unshuffle(electrons, 2), read_variance).unflatten(1, (-1, 4))
+        z = stabilise(functional.pixel_unshuffle(electrons, 2), read_variance)
+        base = _Base(levels, z.mean(1, keepdim=True), read_variance, matrix)
         mask = functional.pixel_unshuffle(sampled, 2).unflatten(1, (3, 4))
-        noisy = (z - base[:, :3, None]).mul_(mask).div_(base[:, 3:6, None])
-        features = torch.cat([noisy.flatten(1, 2), mask[:, 0], mask[:, 2], base[:, 6:]], 1)
-        return _with_detail(base, self.unet(features), read_variance)
+        noisy = (
+            (z.unflatten(1, (-1, 4)) - base.camera_level[:, :, None])
+            .mul_(mask)
+            .div_(base.camera_scale[:, :, None])
+        )
+        features = torch.cat([noisy.flatten(1, 2), mask[:, 0], mask[:, 2], *base.context()], 1)
+        return base.with_detail(self.unet(features))

@@ -1,5 +1,6 @@
 """Where the networks run, and at what precision."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 import cv2
@@ -13,7 +14,7 @@ from ultraled_cli.frames import Array
 
 def choose_device(name: str) -> torch.device:
     """`auto` takes CUDA, then MPS, then the CPU."""
-    available = {
+    available: dict[str, Callable[[], bool]] = {
         "cuda": torch.cuda.is_available,
         "mps": torch.backends.mps.is_available,
         "cpu": lambda: True,
@@ -52,11 +53,10 @@ def to_planes(image: Array, device: torch.device) -> Tensor:
 
 
 def to_pixels(planes: Tensor, dtype: type) -> Array:
-    """(1, C, H, W) to an (H, W, C) array. For integers, values are rounded and clipped in place."""
-    if dtype is np.float32:
-        array = planes[0].contiguous().cpu().numpy()
-    else:
-        # Not every device has unsigned 16-bit integers; wrapping through signed ones keeps the bits.
-        whole = planes[0].clamp_(0, np.iinfo(dtype).max).add_(0.5).int()
-        array = whole.to(torch.uint8 if dtype is np.uint8 else torch.int16).cpu().numpy().view(dtype)
+    """(1, C, H, W) to an (H, W, C) array of uint8 or uint16. `planes` is rounded and clipped in place."""
+    # Not every device has unsigned 16-bit integers; wrapping through signed ones keeps the bits.
+    whole = planes[0].clamp_(0, np.iinfo(dtype).max).add_(0.5).int()
+    array: Array = (
+        whole.to(torch.uint8 if dtype is np.uint8 else torch.int16).cpu().numpy().view(dtype)
+    )
     return np.atleast_3d(cv2.merge(list(array)))

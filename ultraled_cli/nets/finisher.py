@@ -27,10 +27,18 @@ class PhotoDenoiser(nn.Module):
         packed = functional.pixel_unshuffle(dark, 2)
         level = packed.mean(1, keepdim=True)
         gain = gain.expand_as(level)
-        told = [(level * gain).clamp(max=1.5) * 2 - 1, gain.log() - 1, (noise * 255 + 0.1).log().expand(-1, -1, *level.shape[2:])]
+        told = [
+            (level * gain).clamp(max=1.5) * 2 - 1,
+            gain.log() - 1,
+            (noise * 255 + 0.1).log().expand(-1, -1, *level.shape[2:]),
+        ]
         # Taking out the local mean lets narrow floats hold the noise beside a bright picture.
         mean = functional.avg_pool2d(dark, MEAN_PX)
-        mean = functional.interpolate(mean.contiguous(memory_format=torch.channels_last), scale_factor=MEAN_PX // 2, mode="bilinear")
+        mean = functional.interpolate(
+            mean.contiguous(memory_format=torch.channels_last),
+            scale_factor=MEAN_PX // 2,
+            mode="bilinear",
+        )
         detail = (packed.unflatten(1, (3, 4)) - mean.contiguous()[:, :, None]).flatten(1, 2) / scale
         change = self.unet(torch.cat([signed_root(detail), *told], 1))
         return functional.pixel_shuffle(torch.addcmul(packed, change, scale), 2)

@@ -15,9 +15,9 @@ from ultraled_cli.files.models import Header, header_text, read_header
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.device import fast_dtype
+from ultraled_cli.nets.finisher import PhotoDenoiser
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
 from ultraled_cli.nets.ratio import RatioNet
-from ultraled_cli.nets.finisher import PhotoDenoiser
 from ultraled_cli.nets.rise import Rise
 from ultraled_cli.nets.unet import UNet
 
@@ -50,22 +50,29 @@ class Model:
                 model.nets[name] = PARTS[name](**arguments)
             model.nets.load_state_dict(weights)
         except (SafetensorError, KeyError, TypeError, RuntimeError):
-            raise UsageError(f"{path}: its weights don't match its header; get the model again") from None
+            raise UsageError(
+                f"{path}: its weights don't match its header; get the model again"
+            ) from None
         if not all(weight.isfinite().all() for weight in weights.values()):
             raise UsageError(f"{path}: its weights are not finite; train or import it again")
         model.nets.eval()
         return model
 
     def save(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
-        weights = {key: value.to("cpu", dtype).contiguous() for key, value in self.nets.state_dict().items()}
+        weights = {
+            key: value.to("cpu", dtype).contiguous()
+            for key, value in self.nets.state_dict().items()
+        }
         with atomic_write(path) as file:
             file.write(safetensors.torch.save(weights, header_text(self.header)))
 
     def get(self, kind: type[Net]) -> Net:
         name = PART_NAMES[kind]
-        net = self.nets[name] if name in self.nets else None
+        net = getattr(self.nets, name, None)
         if not isinstance(net, kind):
-            raise UsageError(f"this model has no {name} network; train one, or choose another model")
+            raise UsageError(
+                f"this model has no {name} network; train one, or choose another model"
+            )
         return net
 
     def start(self, kind: type[Net], **arguments: Any) -> Net:

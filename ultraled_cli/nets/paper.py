@@ -64,7 +64,8 @@ class _PaperUNet(nn.Module):
         self.conv10_1 = nn.Conv2d(width, outputs, 1)
 
     def forward(self, x: Tensor, control: Tensor | None = None) -> Tensor:
-        layers, skips = dict(self.named_children()), []
+        layers = dict(self.named_children())
+        skips: list[Tensor] = []
         x = x.contiguous(memory_format=torch.channels_last)
         with mixed_precision(x.device, enabled=self.training):
             for level in range(1, 10):
@@ -107,9 +108,13 @@ class PaperDenoiser(_PaperUNet):
         """
         r = functional.interpolate(gain, (grid, grid), mode="bilinear").permute(0, 2, 3, 1)
         distance = (r - torch.arange(ENCODED_GAINS, device=r.device)) / ENCODING_SIGMA
-        encoding = torch.exp(distance.square().clamp(max=120) / -2) / (math.sqrt(2 * math.pi) * ENCODING_SIGMA * r)
+        encoding = torch.exp(distance.square().clamp(max=120) / -2) / (
+            math.sqrt(2 * math.pi) * ENCODING_SIGMA * r
+        )
         bias = self.conv0_2(self.conv0_1.bias)
-        return functional.linear(encoding, self.conv0_2.weight @ self.conv0_1.weight, bias).permute(0, 3, 1, 2)
+        return functional.linear(encoding, self.conv0_2.weight @ self.conv0_1.weight, bias).permute(
+            0, 3, 1, 2
+        )
 
 
 def smooth(ratio_map: Tensor) -> Tensor:
@@ -120,7 +125,9 @@ def smooth(ratio_map: Tensor) -> Tensor:
     to_base_2 = -0.5 / math.log(2)
     for y in range(2 * SMOOTHING_RADIUS + 1):
         for x in range(2 * SMOOTHING_RADIUS + 1):
-            spatial = ((y - SMOOTHING_RADIUS) ** 2 + (x - SMOOTHING_RADIUS) ** 2) / SMOOTHING_SIGMA**2
+            spatial = (
+                (y - SMOOTHING_RADIUS) ** 2 + (x - SMOOTHING_RADIUS) ** 2
+            ) / SMOOTHING_SIGMA**2
             difference = padded[:, :, y : y + height, x : x + width] - ratio_map
             weight = difference.square().add_(spatial).clamp_(max=120).mul_(to_base_2).exp2_()
             total.addcmul_(weight, difference)

@@ -21,7 +21,9 @@ class RatioNet(nn.Module):
         super().__init__()
         self.unet = UNet(8, 4, levels)
 
-    def forward(self, linear: Tensor, fused_log_gain: Tensor, ratio: Tensor, shrink: Tensor) -> Tensor:
+    def forward(
+        self, linear: Tensor, fused_log_gain: Tensor, ratio: Tensor, shrink: Tensor
+    ) -> Tensor:
         """A ratio map's four planes. `shrink` is the frame's size over that of `linear`."""
         light = ratio_map.guide(linear, ratio)
         mean_gain = fused_log_gain.mean(1, keepdim=True)
@@ -37,4 +39,6 @@ class RatioNet(nn.Module):
         ]
         # The correction fades out with the lift, so a ratio of 1 changes nothing.
         change = self.unet.any_size(torch.cat(features, 1)) * (stops / 3).clamp(max=1)
-        return ratio_map.as_planes(fused_log_gain + change[:, :3] / 2, slope + change[:, 3:] / 2, linear, ratio)
+        return ratio_map.as_planes(
+            fused_log_gain + change[:, :3] / 2, slope + change[:, 3:] / 2, linear, ratio
+        )

@@ -14,7 +14,6 @@ LUMINANCE_PX, PATCHES = 64, 8
 """◇ Every picture is averaged down to one size, so a photo and its thumbnail agree."""
 CUES, CUE_SPACING = 3, 2.5
 EPSILON = 0.002
-LUMA_601 = (0.299, 0.587, 0.114)
 QUANTILES = torch.tensor([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 CONTEXT = len(QUANTILES) + 2
 
@@ -40,7 +39,9 @@ def _mlp(inputs: int, outputs: int, width: int) -> nn.Sequential:
     last = nn.Linear(width, outputs)
     for parameter in last.parameters():
         nn.init.zeros_(parameter)
-    hidden = [layer for size in (inputs, width, width) for layer in (nn.Linear(size, width), nn.SiLU())]
+    hidden = [
+        layer for size in (inputs, width, width) for layer in (nn.Linear(size, width), nn.SiLU())
+    ]
     return nn.Sequential(*hidden, last)
 
 
@@ -70,21 +71,34 @@ class Rise(nn.Module):
         z = torch.log((patches + EPSILON) / (mean + EPSILON))  # ◇
         cues = select_cues(patches)
         z_cues, cue_light = z.gather(1, cues), patches.gather(1, cues)
-        context = torch.cat([z.mean(1, keepdim=True), z.std(1, keepdim=True), z.quantile(quantiles, 1).T], 1)
+        context = torch.cat(
+            [z.mean(1, keepdim=True), z.std(1, keepdim=True), z.quantile(quantiles, 1).T], 1
+        )
         places = _POSITIONS.to(device)[cues].flatten(1) / (PATCHES - 1) - 0.5
         relative = torch.cat([context, z_cues, places / 4], 1)
         pixels = luminance[:, :, ::2, ::2].flatten(1)
-        levels = [mean, geometric_mean(luminance), lit_mean(luminance), pixels.quantile(quantiles, 1).T]
+        levels = [
+            mean,
+            geometric_mean(luminance),
+            lit_mean(luminance),
+            pixels.quantile(quantiles, 1).T,
+        ]
         absolute = torch.log(torch.cat(levels, 1) + EPSILON) + 2
 
         log_cue_light = torch.log(cue_light + EPSILON)
-        cue_targets = torch.sigmoid(self.cue_targets(torch.cat([relative, absolute, log_cue_light + 1], 1)))
+        cue_targets = torch.sigmoid(
+            self.cue_targets(torch.cat([relative, absolute, log_cue_light + 1], 1))
+        )
         # ◇ Structure sees only relative quantities. ℓ anchors the exposure.
         theta = self.structure(relative) / 4
         anchor = torch.log(cue_targets) - log_cue_light
-        eta = self.exposure(torch.cat([relative, absolute, anchor], 1)) + anchor.mean(1, keepdim=True)
+        eta = self.exposure(torch.cat([relative, absolute, anchor], 1)) + anchor.mean(
+            1, keepdim=True
+        )
 
-        b, beta, w, u, v = (part[..., None] for part in theta.split([1, CONTEXT, CUES, CUES, CUES], 1))
+        b, beta, w, u, v = (
+            part[..., None] for part in theta.split([1, CONTEXT, CUES, CUES, CUES], 1)
+        )
         rho = torch.exp(-_DISTANCES.to(device)[cues] / (math.sqrt(2) * (PATCHES - 1)))  # ◇
         delta = z[:, None] - z_cues[..., None]  # ◇
         field = (w * delta + u * rho * delta + v * rho * z_cues[..., None]).sum(1)
@@ -109,7 +123,9 @@ def lit_mean(luminance: Tensor) -> Tensor:
 
 def _smoothing(sigma_patches: float) -> Tensor:
     centres = (torch.arange(LUMINANCE_PX) + 0.5) * PATCHES / LUMINANCE_PX - 0.5
-    return torch.softmax(-((centres[:, None] - torch.arange(PATCHES)) ** 2) / (2 * sigma_patches**2), 1)
+    return torch.softmax(
+        -((centres[:, None] - torch.arange(PATCHES)) ** 2) / (2 * sigma_patches**2), 1
+    )
 
 
 _ENLARGE = _smoothing(0.9)

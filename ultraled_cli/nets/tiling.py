@@ -32,7 +32,9 @@ def split(area: Window, tile_px: int, at_least: int = 1) -> list[Window]:
     height, width = area.size
     rows, columns = -(-height // tile_px), -(-width // tile_px)
     while rows * columns < at_least and max(height / rows, width / columns) > 2 * SMALLEST_TILE_PX:
-        rows, columns = (rows + 1, columns) if height / rows > width / columns else (rows, columns + 1)
+        rows, columns = (
+            (rows + 1, columns) if height / rows > width / columns else (rows, columns + 1)
+        )
     down = np.linspace(area.top, area.bottom, rows + 1).astype(int).tolist()
     across = np.linspace(area.left, area.right, columns + 1).astype(int).tolist()
     return [Window(a, c, b, d) for a, b in pairwise(down) for c, d in pairwise(across)]
@@ -69,33 +71,43 @@ class Tiler:
         torch.set_num_threads(max(self.threads // self.workers, 1))
         torch.set_flush_denormal(True)
 
-    def run(self, area: Window, work: Callable[[Window], None], progress: Progress | None = None) -> None:
+    def run(
+        self, area: Window, work: Callable[[Window], None], progress: Progress | None = None
+    ) -> None:
         """Call `work` on windows that cover `area`. A full GPU gets smaller ones."""
         while True:
             try:
                 return self._run(split(area, self.tile_px, self.workers), work, progress)
             except RuntimeError as error:
-                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(
+                    error
+                ):
                     raise
                 if self.tile_px <= SMALLEST_TILE_PX:
                     raise UltraledError("the GPU is out of memory; use --device cpu") from None
                 self.tile_px //= 2
             torch.cuda.empty_cache()
 
-    def map(self, function: Callable[[Tensor], Tensor], small: Tensor, margin: int, step: int) -> Tensor:
+    def map(
+        self, function: Callable[[Tensor], Tensor], small: Tensor, margin: int, step: int
+    ) -> Tensor:
         """Apply a network to a small whole-frame copy, in parts that no setting changes."""
         area = whole(small.shape[2:])
         parts: dict[Window, Tensor] = {}
 
         def work(window: Window) -> None:
             outer = window.grown(margin, step, area)
-            parts[window] = function(small[(..., *outer.slices)])[(..., *window.within(outer).slices)]
+            parts[window] = function(small[(..., *outer.slices)])[
+                (..., *window.within(outer).slices)
+            ]
 
         self._run(split(area, SMALL_COPY_TILE_PX), work, None)
         rows = groupby(sorted(parts), key=lambda window: window.top)
         return torch.cat([torch.cat([parts[window] for window in row], 3) for _, row in rows], 2)
 
-    def _run(self, windows: list[Window], work: Callable[[Window], None], progress: Progress | None) -> None:
+    def _run(
+        self, windows: list[Window], work: Callable[[Window], None], progress: Progress | None
+    ) -> None:
         is_cuda = self.device.type == "cuda"
         if is_cuda:
             torch.cuda.synchronize()

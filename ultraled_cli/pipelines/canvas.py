@@ -15,4 +15,6 @@ class Canvas:
         self._stored = stored_view(self.pixels.view(self._pixel), orientation)
 
     def paint(self, window: Window, pixels: Array) -> None:
-        self._stored[window.within(self.area).slices] = np.ascontiguousarray(pixels).view(self._pixel)
+        self._stored[window.within(self.area).slices] = np.ascontiguousarray(pixels).view(
+            self._pixel
+        )

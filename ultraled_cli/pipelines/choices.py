@@ -16,9 +16,13 @@ def model_for(command: Command, options: Options) -> Path:
         raise UsageError(f"the model {name} is for {purpose}; see `ultraled models`")
     if method == "paper":
         if command == "denoise":
-            raise UsageError(f"the model {name} only gives lifted output; use `enhance`, or --model fast")
+            raise UsageError(
+                f"the model {name} only gives lifted output; use `enhance`, or --model fast"
+            )
         if options.ratio != "auto" and options.ratio > PAPER_MAX_RATIO:
-            raise UsageError(f"the model {name} holds ratios up to {PAPER_MAX_RATIO}; use --model fast")
+            raise UsageError(
+                f"the model {name} holds ratios up to {PAPER_MAX_RATIO}; use --model fast"
+            )
         if options.lock:
             raise UsageError(f"the model {name} can't hold its tone for --lock; use --model fast")
     return path

@@ -1,5 +1,6 @@
 """Clean, demosaiced camera RGB for any window of a frame."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,9 +9,10 @@ from ultraled_cli.imaging.demosaic import spread
 from ultraled_cli.imaging.geometry import Window, whole
 from ultraled_cli.imaging.grid import Grid
 from ultraled_cli.imaging.mosaic import even_bounds, samples_in
+from ultraled_cli.imaging.tone import mix
 from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.nets.coarse import CoarseDenoiser
-from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, describe_base
+from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
 from ultraled_cli.nets.device import to_planes
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.tiling import Tiler
@@ -27,12 +29,21 @@ class Denoised:
     def __init__(self, prepared: Prepared, model: Model, tiler: Tiler) -> None:
         self.frame, self.device = prepared.frame, tiler.device
         noise, layout = prepared.noise, prepared.frame.layout
-        self.net = model.get(BayerDenoiser) if layout.kind == "bayer" else model.get(GeneralDenoiser)
+        self.net = (
+            model.get(BayerDenoiser) if layout.kind == "bayer" else model.get(GeneralDenoiser)
+        )
         self.gain_dn = noise.gain_dn
-        self.read_variance = torch.tensor((noise.read_sigma_dn / noise.gain_dn) ** 2, device=self.device)
+        self.read_variance = torch.tensor(
+            (noise.read_sigma_dn / noise.gain_dn) ** 2, device=self.device
+        )
         cells = to_planes(prepared.cells, self.device) / self.gain_dn
         base = model.get(CoarseDenoiser).clean_cells(cells, self.read_variance, layout, tiler)
-        self.base = Grid(describe_base(base, self.read_variance), (CELL_PX, CELL_PX))
+        matrix = working_matrix(prepared.balanced_to_srgb / prepared.neutral)
+        self.matrix = torch.from_numpy(matrix).to(self.device)
+        self.base = Grid(base_levels(base, self.read_variance), (CELL_PX, CELL_PX))
+        self.to_camera = torch.from_numpy(np.linalg.inv(matrix)).to(self.device) * (
+            self.gain_dn / self.frame.white_dn
+        )
         self.coarse = Grid(base * (self.gain_dn / self.frame.white_dn), (CELL_PX, CELL_PX))
         """The coarse path's result, on the same scale as a window."""
 
@@ -41,8 +52,10 @@ class Denoised:
         outer = window.grown(MARGIN_PX, 2 * self.net.unet.stride, even_bounds(frame))
         electrons = to_planes(samples_in(frame, outer), self.device) / self.gain_dn
         mask = [] if kind == "bayer" else [_sampled(frame, outer, self.device)]
-        rgb: Tensor = self.net(electrons, self.base.enlarged(outer, step=2), self.read_variance, *mask)
-        rgb = rgb[(..., *window.within(outer).slices)] * (self.gain_dn / frame.white_dn)
+        rgb: Tensor = self.net(
+            electrons, self.base.enlarged(outer, step=2), self.read_variance, self.matrix, *mask
+        )
+        rgb = mix(self.to_camera, rgb)[(..., *window.within(outer).slices)]
         return rgb[:, 1:2].expand_as(rgb) if kind == "mono" else rgb
 
 

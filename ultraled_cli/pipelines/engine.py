@@ -21,7 +21,13 @@ RATIO_MARGIN_PX = 32
 
 
 def engine_scene(
-    prepared: Prepared, model: Model, tiler: Tiler, options: Options, progress: Progress | None, *, lift: bool
+    prepared: Prepared,
+    model: Model,
+    tiler: Tiler,
+    options: Options,
+    progress: Progress | None,
+    *,
+    lift: bool,
 ) -> Scene:
     frame, ratio = prepared.frame, prepared.ratio if lift else 1
     denoised = Denoised(prepared, model, tiler)
@@ -36,10 +42,13 @@ def engine_scene(
     if ratio > 1:
         camera = Camera(prepared, small.size, tiler.device)
         linear = tone.into_gamut(camera.to_srgb(small.planes, whole(small.size))).clamp_(0, 1)
-        if options.lock:
-            planes = ratio_map.locked_planes(linear, ratio)
-        else:
-            planes = _predict(model.get(RatioNet), linear, ratio, small.cell_px[0], tiler)
+        local_share = 1 if options.lock else ratio_map.bareness(linear, ratio)
+        planes = torch.zeros(())
+        if local_share > 0:
+            planes = local_share * ratio_map.local_planes(linear, ratio)
+        if local_share < 1:
+            predicted = _predict(model.get(RatioNet), linear, ratio, small.cell_px[0], tiler)
+            planes = planes + (1 - local_share) * predicted
         if frame.layout.kind == "mono":
             planes = planes[:, [1, 1, 1, 3]]
         gains = Grid(planes, small.cell_px)
@@ -50,4 +59,6 @@ def engine_scene(
 def _predict(net: RatioNet, linear: Tensor, ratio: float, shrink: float, tiler: Tiler) -> Tensor:
     inputs = torch.cat([linear, ratio_map.fused_log_gain(linear, ratio)], 1)
     settings = linear.new_tensor([ratio, shrink]).view(2, 1, 1, 1, 1)
-    return tiler.map(lambda part: net(*part.chunk(2, 1), *settings), inputs, RATIO_MARGIN_PX, net.unet.stride)
+    return tiler.map(
+        lambda part: net(*part.chunk(2, 1), *settings), inputs, RATIO_MARGIN_PX, net.unet.stride
+    )

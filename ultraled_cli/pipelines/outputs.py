@@ -20,8 +20,7 @@ from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.render import Camera, Display
 from ultraled_cli.pipelines.scene import Scene
 
-DNG_BLACK, DNG_WHITE = 2048, 65535
-FLOAT_DNG_BLACK, FLOAT_DNG_WHITE = 1024, 32767
+DNG_WHITE = 65535
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,9 @@ class Painter:
         self.prepared, self.tiler, self.progress = prepared, tiler, progress
         self.frame = prepared.frame
 
-    def _paint(self, view: View, canvases: list[Canvas], shade: Callable[[Window, Tensor], list[Tensor]]) -> None:
+    def _paint(
+        self, view: View, canvases: list[Canvas], shade: Callable[[Window, Tensor], list[Tensor]]
+    ) -> None:
         def work(window: Window) -> None:
             rgb = view.scene.camera_rgb(window)
             for strip in strips(window, rgb.device):
@@ -64,27 +65,33 @@ class Painter:
 
         self._paint(view, canvases, shade)
         hdr_gain = canvases[1].pixels[..., 0] if hdr else None
-        return Picture(canvases[0].pixels, self.frame.metadata, icc.profile(view.display.space), hdr_gain=hdr_gain)
+        return Picture(
+            canvases[0].pixels,
+            self.frame.metadata,
+            icc.profile(view.display.space),
+            hdr_gain=hdr_gain,
+        )
 
-    def linear(self, view: View, thumbnail: Array, *, lifted: bool) -> Picture:
+    def linear(self, view: View, thumbnail: Array, strength: float, *, lifted: bool) -> Picture:
         """Camera RGB for a DNG: as denoised, or with the lift and shoulder worked in."""
         prepared, frame = self.prepared, self.frame
-        # 16 bits are enough unless their steps would be coarse beside both the source's and its noise.
-        step_dn = frame.white_dn / (DNG_WHITE - DNG_BLACK)
-        is_float = not lifted and step_dn > max(0.5, prepared.noise.read_sigma_dn / 4)
-        black, white = (FLOAT_DNG_BLACK, FLOAT_DNG_WHITE) if is_float else (DNG_BLACK, DNG_WHITE)
+        black, white = 0 if lifted else self._room_below_black(view, strength), DNG_WHITE
         channels = 1 if frame.layout.kind == "mono" else 3
-        canvas = self._canvas(view, channels, np.float32 if is_float else np.uint16)
+        canvas = self._canvas(view, channels, np.uint16)
 
         def shade(window: Window, rgb: Tensor) -> list[Tensor]:
             if lifted:
                 inside = tone.into_gamut(view.camera.to_srgb(rgb, window))
-                encoded = replace(view.display, space="srgb").encode(inside, inside, view.scene.gain(window, inside))
+                encoded = replace(view.display, space="srgb").encode(
+                    inside, inside, view.scene.gain(window, inside)
+                )
                 rgb = view.camera.from_srgb(tone.decode_srgb(encoded))
             else:
                 # Editors find clipped photosites by their being at white.
-                rgb = view.camera.unshaded(rgb.masked_fill(rgb > 0.985 * view.camera.saturation, 1), window)
-            return [(rgb[:, :channels] * (white - black)).add_(black).clamp_(0, white)]
+                rgb = view.camera.unshaded(
+                    rgb.masked_fill(rgb > 0.985 * view.camera.saturation, 1), window
+                )
+            return [(rgb[:, :channels] * (white - black)).add_(black)]
 
         self._paint(view, [canvas], shade)
         return Picture(
@@ -95,6 +102,16 @@ class Painter:
             baseline_ev=0 if lifted else frame.baseline_ev + math.log2(view.display.exposure),
             preview=thumbnail,
         )
+
+    def _room_below_black(self, view: View, strength: float) -> int:
+        """A black level that keeps what is left of the noise from being clipped, and no higher.
+
+        darktable ignores a linear DNG's black level, so any room to spare would tint its shadows.
+        """
+        noise = self.prepared.noise.read_sigma_dn / self.frame.white_dn
+        darkest = float(np.quantile(view.scene.small.planes[0, :, ::3, ::3].cpu().numpy(), 0.002))
+        room = (0.1 + 4 * (1 - strength)) * noise - darkest
+        return min(max(math.ceil(room * DNG_WHITE), 1), DNG_WHITE // 4)
 
     def ratio_map(self, view: View, dtype: type) -> Array:
         """Black where the gain is 1, and pale yellow where it is the full ratio."""

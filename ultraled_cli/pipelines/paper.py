@@ -36,7 +36,9 @@ class Stages:
     denoised: Tensor
 
 
-def run_networks(packed: Tensor, ratio: float, model: Model, tiler: Tiler, progress: Progress | None = None) -> Stages:
+def run_networks(
+    packed: Tensor, ratio: float, model: Model, tiler: Tiler, progress: Progress | None = None
+) -> Stages:
     height, width = packed.shape[2:]
     top, left = -height % paper.STRIDE // 2, -width % paper.STRIDE // 2
     size = height + -height % paper.STRIDE, width + -width % paper.STRIDE
@@ -65,17 +67,25 @@ def run_networks(packed: Tensor, ratio: float, model: Model, tiler: Tiler, progr
     gain = ratio / smoothed.clamp(min=paper.LEAST_RATIO_MAP)
     inputs = padded((packed * gain).clamp_(0, 1))
     control = Grid.covering(denoiser.control(gain), size)
-    denoised = tiled(lambda window: denoiser(inputs[(..., *window.slices)], control.enlarged(window, 4)), 4, (0.5, 1))
+    denoised = tiled(
+        lambda window: denoiser(inputs[(..., *window.slices)], control.enlarged(window, 4)),
+        4,
+        (0.5, 1),
+    )
     return Stages(ratio_map, smoothed, denoised)
 
 
-def paper_scene(prepared: Prepared, model: Model, tiler: Tiler, options: Options, progress: Progress | None) -> Scene:
+def paper_scene(
+    prepared: Prepared, model: Model, tiler: Tiler, options: Options, progress: Progress | None
+) -> Scene:
     """The lifted result, divided by its gain again so that it renders as the engine's does."""
     frame, ratio = prepared.frame, prepared.ratio
     if frame.layout.kind != "bayer":
         raise UltraledError("the paper's networks take only Bayer frames; use --model fast")
     if ratio > PAPER_MAX_RATIO:
-        raise UltraledError(f"the paper's networks hold ratios up to {PAPER_MAX_RATIO}; use --model fast")
+        raise UltraledError(
+            f"the paper's networks hold ratios up to {PAPER_MAX_RATIO}; use --model fast"
+        )
     bounds = even_bounds(frame)
     area = bounds.grown(0, 2, bounds)
     packed = paper.pack(to_planes(samples_in(frame, area), tiler.device)) / frame.white_dn
@@ -91,7 +101,9 @@ def paper_scene(prepared: Prepared, model: Model, tiler: Tiler, options: Options
         rgb = demosaic_bayer(lifted[(..., *outer.within(area).slices)], neutral)
         rgb = rgb[(..., *window.within(outer).slices)] / gains.enlarged(window)[:, :1].exp2()
         # Clipping is judged from the sensor's values, which the networks have changed.
-        shot = demosaic_bayer(to_planes(samples_in(frame, outer), tiler.device) / frame.white_dn, neutral)
+        shot = demosaic_bayer(
+            to_planes(samples_in(frame, outer), tiler.device) / frame.white_dn, neutral
+        )
         shot = shot[(..., *window.within(outer).slices)]
         clipped = tone.clippedness(shot.amin(1, keepdim=True), saturation)
         return torch.lerp(rgb, shot.maximum(rgb), clipped)

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ultraled_cli.errors import UltraledError, naming
 from ultraled_cli.files.profiles import calibration_for
 from ultraled_cli.files.raw import read_exposure, read_raw
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.imaging import defects, exposure
-from ultraled_cli.imaging.colour import choose_neutral
+from ultraled_cli.imaging.colour import balanced_to_srgb, choose_neutral
 from ultraled_cli.imaging.mosaic import bin_cells, colour_planes
 from ultraled_cli.imaging.noise import fallback_noise, measure_noise
 from ultraled_cli.options import MAX_RATIO, Options
@@ -25,6 +27,11 @@ class Prepared:
     neutral: Array
     ratio: float
     warnings: tuple[str, ...] = ()
+
+    @property
+    def balanced_to_srgb(self) -> Array:
+        is_mono = self.frame.layout.kind == "mono"
+        return np.eye(3, dtype=np.float32) if is_mono else balanced_to_srgb(self.frame.colour)
 
 
 def prepare_file(path: Path, options: Options) -> Prepared:
@@ -48,7 +55,9 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
         defects.remove_banding(samples, layout, noise)
     cells = bin_cells(samples, layout)
     is_mono = layout.kind == "mono"
-    neutral = choose_neutral(frame.colour, (1, 1, 1) if is_mono else options.wb, cells / frame.white_dn)
+    neutral = choose_neutral(
+        frame.colour, (1, 1, 1) if is_mono else options.wb, cells / frame.white_dn
+    )
     ratio = _ratio(frame, cells, neutral, noise, options)
     warnings = []
     if frame.colour.xyz_to_camera is None and not is_mono:
@@ -91,7 +100,9 @@ def _ratio(
         scale = 2**frame.baseline_ev / frame.white_dn
         return exposure.meter_ratio(cells * (scale / neutral), noise.read_sigma_dn * scale)
     if not 0.999 <= ratio <= MAX_RATIO * 1.001:
-        raise UltraledError(f"that exposure means a ratio of {ratio:.3g}, outside 1 to {MAX_RATIO}; use --ratio")
+        raise UltraledError(
+            f"that exposure means a ratio of {ratio:.3g}, outside 1 to {MAX_RATIO}; use --ratio"
+        )
     return min(max(round(ratio, 3), 1), MAX_RATIO)
 
 

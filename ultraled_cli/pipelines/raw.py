@@ -23,7 +23,13 @@ THUMBNAIL_PX = 256
 
 @torch.inference_mode()
 def develop(
-    prepared: Prepared, model: Model, tiler: Tiler, options: Options, progress: Progress | None, *, lift: bool
+    prepared: Prepared,
+    model: Model,
+    tiler: Tiler,
+    options: Options,
+    progress: Progress | None,
+    *,
+    lift: bool,
 ) -> Picture:
     """With `lift` false this is `denoise`: the same stages, at a gain of 1."""
     frame, kind = prepared.frame, options.format
@@ -47,11 +53,13 @@ def develop(
     if kind == "dng":
         small = view if options.crop else small_view(THUMBNAIL_PX)
         thumbnail = aside.display(replace(small, display=replace(display, space="srgb")), np.uint8)
-        return painter.linear(view, thumbnail.pixels, lifted=lift)
+        return painter.linear(view, thumbnail.pixels, options.strength, lifted=lift)
     dtype = np.uint16 if kind in ("tiff", "png") else np.uint8
     after = painter.display(view, dtype, hdr=kind == "ultrahdr")
     if not options.compare:
         return after
-    as_shot = replace(view, scene=replace(view.scene, gains=None), display=Display(display.space, tone.PLAIN_KNEE))
+    as_shot = replace(
+        view, scene=replace(view.scene, gains=None), display=Display(display.space, tone.PLAIN_KNEE)
+    )
     panels = [aside.display(as_shot, dtype).pixels, aside.ratio_map(view, dtype), after.pixels]
     return replace(after, pixels=np.concatenate(panels, 1))

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ultraled_cli.frames import HDR_STOPS
 from ultraled_cli.imaging import tone
-from ultraled_cli.imaging.colour import SPACES, balanced_to_srgb
+from ultraled_cli.imaging.colour import SPACES
 from ultraled_cli.imaging.geometry import Size, Window
 from ultraled_cli.imaging.grid import Grid
 from ultraled_cli.nets.device import to_planes
@@ -25,8 +25,7 @@ class Camera:
         self.saturation = prepared.saturation_dn / frame.white_dn
         self.baseline = 2**frame.baseline_ev
         self.neutral = torch.from_numpy(prepared.neutral).to(device)
-        matrix = torch.from_numpy(balanced_to_srgb(frame.colour)).to(device)
-        self.matrix = (torch.eye(3, device=device) if frame.layout.kind == "mono" else matrix) * self.baseline
+        self.matrix = torch.from_numpy(prepared.balanced_to_srgb).to(device) * self.baseline
         self.shading = None
         if frame.gain_map is not None:
             self.shading = Grid.covering(to_planes(frame.gain_map.gains, device), size)
@@ -49,7 +48,9 @@ class Camera:
         clipped, camera = self.clipped(camera), self.unshaded(camera, window)
         if clipped is None:
             return tone.mix(self.matrix / self.neutral, camera)
-        return tone.mix(self.matrix, tone.mend_highlights(camera / self.neutral.view(3, 1, 1), clipped))
+        return tone.mix(
+            self.matrix, tone.mend_highlights(camera / self.neutral.view(3, 1, 1), clipped)
+        )
 
 
 @dataclass(frozen=True)

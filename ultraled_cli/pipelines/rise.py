@@ -22,14 +22,15 @@ from ultraled_cli.nets.tiling import Progress, Tiler, strips
 from ultraled_cli.options import Options
 
 MARGIN_PX = 48
-SMALL_COPY_PX = 256
 DISPLAY_GAMMA = 2.2
 GAINS_LEFT_ALONE = (1.15, 1.45)
 """A photo that lacks less than the first is well exposed; from the second it gets all of its gain."""
 
 
 @torch.inference_mode()
-def brighten(photo: Photo, model: Model, tiler: Tiler, options: Options, progress: Progress | None) -> tuple[Picture, float]:
+def brighten(
+    photo: Photo, model: Model, tiler: Tiler, options: Options, progress: Progress | None
+) -> tuple[Picture, float]:
     """The picture, and the mean gain on its display values."""
     pixels, device = photo.pixels, tiler.device
     size, channels = pixels.shape[:2], pixels.shape[2]
@@ -37,8 +38,11 @@ def brighten(photo: Photo, model: Model, tiler: Tiler, options: Options, progres
     log_gain = _log_gain(model.get(rise.Rise), small, settle=options.finish)
     lift = math.exp(float(log_gain.mean()))
     exposure = 2 ** (options.exposure / DISPLAY_GAMMA)
-    gains = Grid.covering(log_gain.exp() * exposure, size)
-    look = photo_tone.Look.for_gain(lift, small)
+    look = photo_tone.Look.for_gain(lift * exposure)
+    gain_map = log_gain.exp() * exposure
+    if options.finish:
+        gain_map *= look.make_up(small, gain_map)
+    gains = Grid.covering(gain_map, size)
     # Noise that the lift doesn't bring out is the photo's own, and stays.
     strength = options.strength * min(max(lift * exposure - 1, 0) * 2, 1) if options.finish else 0
     denoiser = model.get(PhotoDenoiser)
@@ -53,12 +57,20 @@ def brighten(photo: Photo, model: Model, tiler: Tiler, options: Options, progres
         outer = window.grown(MARGIN_PX, MEAN_PX, whole(size)) if strength else window
         dark = _srgb(pixels[outer.slices], photo, device)
         if strength:
-            dark = functional.pad(dark, (0, outer.size[1] - dark.shape[3], 0, outer.size[0] - dark.shape[2]), "replicate")
+            dark = functional.pad(
+                dark,
+                (0, outer.size[1] - dark.shape[3], 0, outer.size[0] - dark.shape[2]),
+                "replicate",
+            )
             dark = torch.lerp(dark, denoiser(dark, gains.enlarged(outer, 2), noise), strength)
         for strip in strips(window, device):
             rgb, gain = dark[(..., *strip.within(outer).slices)], gains.enlarged(strip)
             bright = look.apply(rgb, gain) if options.finish else rgb * gain
-            bright = photo_tone.from_srgb(bright, photo.space) if channels == 3 else bright.mean(1, keepdim=True)
+            bright = (
+                photo_tone.from_srgb(bright, photo.space)
+                if channels == 3
+                else bright.mean(1, keepdim=True)
+            )
             out[(*strip.slices, slice(channels))] = to_pixels(bright * np.iinfo(dtype).max, dtype)
 
     tiler.run(whole(size), work, progress)
@@ -69,7 +81,11 @@ def brighten(photo: Photo, model: Model, tiler: Tiler, options: Options, progres
 def _srgb(pixels: Array, photo: Photo, device: torch.device) -> Tensor:
     """sRGB display values, which go outside 0..1 for colours of a wider space."""
     planes = to_planes(pixels.astype(np.float32), device) / np.iinfo(photo.pixels.dtype).max
-    return planes.expand(-1, 3, -1, -1) if planes.shape[1] == 1 else photo_tone.to_srgb(planes, photo.space)
+    return (
+        planes.expand(-1, 3, -1, -1)
+        if planes.shape[1] == 1
+        else photo_tone.to_srgb(planes, photo.space)
+    )
 
 
 def _small_copy(photo: Photo) -> Array:
@@ -77,10 +93,18 @@ def _small_copy(photo: Photo) -> Array:
 
     def shrunk(image: Array) -> Array:
         strips = [
-            cv2.resize(rows.astype(np.float32), (SMALL_COPY_PX, len(rows)), interpolation=cv2.INTER_AREA)
+            cv2.resize(
+                rows.astype(np.float32),
+                (rise.LUMINANCE_PX, len(rows)),
+                interpolation=cv2.INTER_AREA,
+            )
             for rows in np.array_split(image, len(image) // 256 + 1)
         ]
-        return np.atleast_3d(cv2.resize(np.concatenate(strips), (SMALL_COPY_PX,) * 2, interpolation=cv2.INTER_AREA))
+        return np.atleast_3d(
+            cv2.resize(
+                np.concatenate(strips), (rise.LUMINANCE_PX,) * 2, interpolation=cv2.INTER_AREA
+            )
+        )
 
     small = shrunk(photo.pixels)
     if photo.alpha is not None:
@@ -92,8 +116,8 @@ def _small_copy(photo: Photo) -> Array:
 
 def _log_gain(net: rise.Rise, small: Tensor, *, settle: bool) -> Tensor:
     """G at 64×64. With `settle`, a photo that needs next to nothing gets nothing, and none gets darker."""
-    luminance = torch.einsum("nchw,c->nhw", small, small.new_tensor(rise.LUMA_601))[:, None].clamp(0, 1)
-    log_gain = rise.enlarge(net(functional.adaptive_avg_pool2d(luminance, rise.LUMINANCE_PX)).log_gain)
+    luminance = photo_tone.luminance(small).clamp(0, 1)
+    log_gain = rise.enlarge(net(luminance).log_gain)
     if not settle:
         return log_gain
     low, high = (math.log(gain) for gain in GAINS_LEFT_ALONE)

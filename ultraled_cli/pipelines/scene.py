@@ -42,7 +42,9 @@ class Scene:
         return replace(self, size=small.size, camera_rgb=copy.enlarged, small=copy, gains=gains)
 
 
-def gather(source: Source, size: Size, channels: int, tiler: Tiler, progress: Progress | None) -> Grid:
+def gather(
+    source: Source, size: Size, channels: int, tiler: Tiler, progress: Progress | None
+) -> Grid:
     """Compute every window now, and keep the result."""
     kept = torch.empty((1, channels, *size), device=tiler.device)
 

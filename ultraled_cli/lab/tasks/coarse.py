@@ -4,12 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ultraled_cli.layouts import LAYOUTS
+from ultraled_cli.imaging.tone import mix
 from ultraled_cli.lab.losses import as_seen, rms
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import log_uniform
 from ultraled_cli.lab.shots import SensorSource, random_shot
 from ultraled_cli.lab.tasks.task import Batch, Task, planes
+from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.nets.coarse import CoarseDenoiser
 
 SIDE_CELLS = 64
@@ -26,7 +27,13 @@ class CoarseTask(Task):
         layout = LAYOUTS[rng.choice(["bayer", "linear", "mono"], p=[0.9, 0.05, 0.05])]
         shrink = log_uniform(rng, 1.5, 12)
         shot = random_shot(
-            library, rng, layout, SIDE_CELLS, shrink=shrink, generated_share=0.25, camera=self.camera
+            library,
+            rng,
+            layout,
+            SIDE_CELLS,
+            shrink=shrink,
+            generated_share=0.25,
+            camera=self.camera,
         )
         counts, clean = layout.samples_per_cell(), shot.signal.clip(0, 1)
         sums = [shot.sensor.binned(n).expose(clean[..., c], rng) for c, n in enumerate(counts)]
@@ -34,7 +41,9 @@ class CoarseTask(Task):
         misjudged = np.float32(np.exp(rng.normal(0, 0.12)))
         return {
             "noisy": planes(noisy * misjudged),
-            "read_variance": planes((counts * shot.sensor.read_variance * misjudged**2)[None, None]),
+            "read_variance": planes(
+                (counts * shot.sensor.read_variance * misjudged**2)[None, None]
+            ),
             "white": planes((counts * shot.sensor.white_e * misjudged)[None, None]),
             "clean": planes(clean),
             "lift": planes(shot.lift),
@@ -43,8 +52,11 @@ class CoarseTask(Task):
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
         result = self.net(batch["noisy"], batch["read_variance"]) / batch["white"]
-        view = batch["matrix"], batch["lift"]
-        return as_seen(result, *view), as_seen(batch["clean"], *view)
+        seen = [
+            as_seen(mix(batch["matrix"], camera) * batch["lift"])
+            for camera in (result, batch["clean"])
+        ]
+        return seen[0], seen[1]
 
     def loss(self, batch: Batch) -> Tensor:
         result, target = self.pictures(batch)

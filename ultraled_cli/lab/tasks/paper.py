@@ -62,7 +62,7 @@ class PaperRatioTask(_PaperTask):
 
     def loss(self, batch: Batch) -> Tensor:
         true = batch["ratio_map"]
-        return ((self.net(batch["noisy"]) - true).abs() / (true + EPSILON)).mean()  # type: ignore[no-any-return]
+        return ((self.net(batch["noisy"]) - true).abs() / (true + EPSILON)).mean()
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
         error = batch["ratio_map"] / self.net(batch["noisy"]).clamp(min=paper.LEAST_RATIO_MAP)
@@ -74,17 +74,24 @@ class PaperDenoiserTask(_PaperTask):
 
     net: paper.PaperDenoiser
 
-    def __init__(self, net: paper.PaperDenoiser, ratio_net: paper.PaperRatioNet, camera: SensorSource) -> None:
+    def __init__(
+        self, net: paper.PaperDenoiser, ratio_net: paper.PaperRatioNet, camera: SensorSource
+    ) -> None:
         self.net, self.ratio_net, self.camera = net, ratio_net, camera
 
     def example(self, library: Library, rng: np.random.Generator, sensor: Sensor) -> Batch:
         example = super().example(library, rng, sensor)
-        predicted = paper.smooth(self.ratio_net(example["noisy"][None]))[0].clamp(min=paper.LEAST_RATIO_MAP)
-        return example | {"lifted": (example["noisy"] / predicted).clamp(0, 1), "gain": example["ratio"] / predicted}
+        predicted = paper.smooth(self.ratio_net(example["noisy"][None]))[0].clamp(
+            min=paper.LEAST_RATIO_MAP
+        )
+        return example | {
+            "lifted": (example["noisy"] / predicted).clamp(0, 1),
+            "gain": example["ratio"] / predicted,
+        }
 
     def denoise(self, batch: Batch) -> Tensor:
         control = self.net.control(batch["gain"], batch["gain"].shape[2] // 4)
-        return self.net(batch["lifted"], control)  # type: ignore[no-any-return]
+        return self.net(batch["lifted"], control)
 
     def loss(self, batch: Batch) -> Tensor:
         return functional.l1_loss(self.denoise(batch), batch["target"])

@@ -14,8 +14,8 @@ from ultraled_cli.lab.losses import rms
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import log_uniform, random_optics, random_sensor
 from ultraled_cli.lab.shots import SensorSource
-from ultraled_cli.lab.tasks.denoiser import base_for
-from ultraled_cli.lab.tasks.task import Batch, Task, crops, planes, scalar
+from ultraled_cli.lab.tasks.denoiser import denoiser_inputs
+from ultraled_cli.lab.tasks.task import Batch, Task, crops, planes, scalar, stack
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser
@@ -31,7 +31,13 @@ class RatioTask(Task):
     reuse = 6
     learning_rate = 0.5
 
-    def __init__(self, net: RatioNet, coarse: CoarseDenoiser, denoiser: BayerDenoiser, camera: SensorSource | None = None) -> None:
+    def __init__(
+        self,
+        net: RatioNet,
+        coarse: CoarseDenoiser,
+        denoiser: BayerDenoiser,
+        camera: SensorSource | None = None,
+    ) -> None:
         self.net, self.coarse, self.denoiser, self.camera = net, coarse, denoiser, camera
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
@@ -53,7 +59,10 @@ class RatioTask(Task):
         # The loss is taken at one full-size pixel inside each small one, so all examples match in size.
         side = SCENE_PX // shrink
         offsets = torch.from_numpy(rng.integers(shrink, size=(2, side, side)))
-        y, x = torch.arange(side)[:, None] * shrink + offsets[0], torch.arange(side) * shrink + offsets[1]
+        y, x = (
+            torch.arange(side)[:, None] * shrink + offsets[0],
+            torch.arange(side) * shrink + offsets[1],
+        )
         return {
             "small": small[0],
             "fused": ratio_map.fused_log_gain(small, ratio)[0],
@@ -67,18 +76,24 @@ class RatioTask(Task):
     def _denoised(self, clean: Array, rng: np.random.Generator) -> Tensor:
         layout = LAYOUTS["bayer"]
         optics = random_optics(rng, layout)
-        sensor = self.camera(rng) if self.camera else random_sensor(rng, log_uniform(rng, 2500, 20000))
+        sensor = (
+            self.camera(rng) if self.camera else random_sensor(rng, log_uniform(rng, 2500, 20000))
+        )
         electrons = sensor.expose(layout.sample(cv2.transform(clean, optics.srgb_to_camera)), rng)
-        read_variance = scalar(sensor.read_variance)
-        base = base_for(self.coarse, electrons, read_variance, layout)
-        camera = self.denoiser(planes(electrons)[None], base, read_variance) / sensor.white_e
-        return tone.mix(torch.from_numpy(optics.camera_to_srgb), camera)
+        inputs, to_srgb = denoiser_inputs(
+            self.coarse, electrons, sensor.read_variance, layout, optics
+        )
+        return self.denoiser(**stack([inputs])) * (to_srgb / sensor.white_e)
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
         small_map = self.net(batch["small"], batch["fused"], batch["ratio"], batch["shrink"])
         at = torch.arange(CROP_PX, device=small_map.device)
-        places = torch.stack([batch["offsets"][:, 1] + at, batch["offsets"][:, 0] + at[:, None]], -1)
-        enlarged = functional.grid_sample(small_map, places * (2 / CROP_PX) - 1, padding_mode="border", align_corners=False)
+        places = torch.stack(
+            [batch["offsets"][:, 1] + at, batch["offsets"][:, 0] + at[:, None]], -1
+        )
+        enlarged = functional.grid_sample(
+            small_map, places * (2 / CROP_PX) - 1, padding_mode="border", align_corners=False
+        )
         lifted = batch["linear"] * ratio_map.gain_of(enlarged, batch["linear"], batch["ratio"])
         return tone.shoulder(tone.encode_srgb(lifted)), batch["target"]
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ultraled_cli.imaging.colour import LUMA_601
 from ultraled_cli.imaging.photo_noise import photo_noise
 from ultraled_cli.lab import dmer
 from ultraled_cli.lab.dark_photos import camera_curve, dark_pair, exposed_for
@@ -33,14 +34,20 @@ class RiseTask(Task):
     def _example(self, library: Library, rng: np.random.Generator) -> Batch:
         """A picture as it is, darkened, or darkened under lamps. At this size noise has averaged out."""
         side = rise.LUMINANCE_PX
-        scene, is_hdr = library.draw(rng, (side, side), log_uniform(rng, 0.04, 0.4), generated_share=0.08)
+        scene, is_hdr = library.draw(
+            rng, (side, side), log_uniform(rng, 0.04, 0.4), generated_share=0.08
+        )
         toe = 0.0
         if is_hdr or rng.random() < 0.7:
             toe = rng.uniform(0, 0.15)
             if rng.random() < 0.35:
                 scene = add_lamps(scene, log_uniform(rng, 5, 1000), rng, 2 * side)
-            scene = exposed_for(scene, log_uniform(rng, 0.004, 0.1) if rng.random() < 0.45 else rng.uniform(0.05, 0.45), toe)
-        luminance = cv2.transform(camera_curve(scene, toe), np.array([rise.LUMA_601]))
+            scene = exposed_for(
+                scene,
+                log_uniform(rng, 0.004, 0.1) if rng.random() < 0.45 else rng.uniform(0.05, 0.45),
+                toe,
+            )
+        luminance = cv2.transform(camera_curve(scene, toe), np.array([LUMA_601]))
         return {"luminance": planes(luminance), "scale": scalar(log_uniform(rng, 0.5, 1))}
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -57,13 +64,19 @@ class RiseTask(Task):
         predicted: rise.Prediction = self.net(luminance)
         log_gain = rise.enlarge(predicted.log_gain)
         output, target = luminance * log_gain.exp(), dmer.blur(dmer.target(luminance), 1)
-        patches, wanted = (functional.adaptive_avg_pool2d(x, rise.PATCHES) for x in (dmer.blur(luminance, 1), target))
+        patches, wanted = (
+            functional.adaptive_avg_pool2d(x, rise.PATCHES)
+            for x in (dmer.blur(luminance, 1), target)
+        )
         scaled: rise.Prediction = self.net(luminance * scale)
         again: rise.Prediction = self.net(output.detach().clamp(0, 1))
         edges = [torch.log(luminance + rise.EPSILON).diff(dim=axis).abs() for axis in (2, 3)]
         return {
             "exposure": l1(dmer.blur(output, 1).clamp(max=1.5), target.clamp(max=1.5))
-            + l1(predicted.log_gain, torch.log((wanted + rise.EPSILON / 4) / (patches + rise.EPSILON / 4)))
+            + l1(
+                predicted.log_gain,
+                torch.log((wanted + rise.EPSILON / 4) / (patches + rise.EPSILON / 4)),
+            )
             + l1(predicted.cue_targets, wanted.flatten(1).gather(1, predicted.cues).clamp(max=1)),
             "scale": l1(scaled.structure, predicted.structure)
             + l1(scaled.exposure, predicted.exposure - scale.flatten(1).log()),
@@ -71,7 +84,10 @@ class RiseTask(Task):
             + again.exposure.abs().mean()
             + l1(again.cue_targets, predicted.cue_targets.detach()),
             "smoothness": torch.stack(
-                [(log_gain.diff(dim=axis).abs() * torch.exp(-10 * edge)).mean() for axis, edge in zip((2, 3), edges, strict=True)]
+                [
+                    (log_gain.diff(dim=axis).abs() * torch.exp(-10 * edge)).mean()
+                    for axis, edge in zip((2, 3), edges, strict=True)
+                ]
             ).sum(),
         }
 
@@ -86,7 +102,9 @@ class PhotoDenoiserTask(Task):
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         examples: list[Batch] = []
         while len(examples) < count:
-            scene, is_hdr = library.draw(rng, (192, 192), log_uniform(rng, 0.6, 2), generated_share=0.2)
+            scene, is_hdr = library.draw(
+                rng, (192, 192), log_uniform(rng, 0.6, 2), generated_share=0.2
+            )
             if not is_hdr and rng.random() < 0.2:
                 scene = add_lamps(scene, log_uniform(rng, 5, 100), rng, 500)
             dark, clean = dark_pair(scene, rng)
