@@ -41,9 +41,8 @@ def settings_for(
         defaults, {key: value for key, value in parameters.items() if value is not None}
     )
     rest = {field.name: values[field.name] for field in fields(Settings) if field.name in values}
-    return Settings(
-        _options(values), **rest | {"inputs": [Path(path) for path in values["inputs"]]}
-    )
+    rest["inputs"] = [Path(path) for path in values["inputs"]]
+    return Settings(_options(values), **rest)
 
 
 def _options(values: dict[str, Any]) -> Options:

@@ -138,7 +138,7 @@ def _developed(raw: Any, colour: CameraColour) -> tuple[SensorData, CameraColour
     )
     to_srgb = balanced_to_srgb(colour) if keep_camera_rgb else np.eye(3)
     matrix = np.linalg.inv(SRGB_TO_XYZ @ to_srgb) if colour.xyz_to_camera is not None else None
-    box = (0, 0, *rgb.shape[:2])
+    box: Box = (0, 0, rgb.shape[0], rgb.shape[1])
     if rgb.shape[:2] == (sizes.height, sizes.width) and sizes.top_margin == sizes.left_margin == 0:
         box = _makers_crop(sizes, box)
     rgb = np.broadcast_to(rgb, (*rgb.shape[:2], 3))

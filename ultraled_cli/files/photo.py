@@ -111,7 +111,7 @@ def _common(path: Path) -> _Decoded:
             and tags.get_ifd(ExifTags.IFD.Interop).get(1) == "R03"
         ):
             profile = icc.profile("adobe")
-        orientation = tags.get(ExifTags.Base.Orientation)
+        orientation = tags.get(ExifTags.Base.Orientation, 1)
         metadata = replace(
             _exif(image.info.get("exif")),
             orientation=orientation if orientation in range(1, 9) else 1,

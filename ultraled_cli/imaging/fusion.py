@@ -39,6 +39,7 @@ def fuse_steadily(linear_srgb: Array, ratio: float) -> Array:
     scale = 1 / sum(weights)
     depth = int(np.log2(min(linear_srgb.shape[:2])))
     blended: list[Array] = []
+    weight: Array
     for exposure, share in zip(exposures, weights, strict=True):
         image, weight = exposure, share * scale
         for level in range(depth + 1):

@@ -1,13 +1,26 @@
 """Small whole-frame maps, enlarged one window at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ultraled_cli.imaging.geometry import Size, Window
+
+
+def fold_nearby(planes: Tensor, radius: int, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Combine the values in a square around each one. Edges repeat."""
+    folded = functional.pad(planes, (radius,) * 4, "replicate")
+    for axis in (2, 3):
+        folded = reduce(
+            combine, (folded.narrow(axis, at, planes.shape[axis]) for at in range(2 * radius + 1))
+        )
+    return folded
 
 
 @dataclass(frozen=True)

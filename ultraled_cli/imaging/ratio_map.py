@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.imaging.fusion import fuse_steadily
+from ultraled_cli.imaging.grid import fold_nearby
 from ultraled_cli.imaging.tone import decode_srgb
 
 DARK = 0.03
@@ -46,11 +47,7 @@ def fused_log_gain(linear: Tensor, ratio: float) -> Tensor:
 
 
 def _box(x: Tensor, radius: int) -> Tensor:
-    side = 2 * radius + 1
-    x = functional.pad(x, (radius,) * 4, "replicate")
-    height, width = x.shape[2] - 2 * radius, x.shape[3] - 2 * radius
-    rows = torch.stack([x[:, :, start : start + height] for start in range(side)]).mean(0)
-    return torch.stack([rows[..., start : start + width] for start in range(side)]).mean(0)
+    return fold_nearby(x, radius, torch.add) / (2 * radius + 1) ** 2
 
 
 def local_slope(values: Tensor, light: Tensor, radius: int = 1, softness: float = 0.1) -> Tensor:

@@ -34,6 +34,7 @@ def dark_pair(scene: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     sensor = random_sensor(rng, log_uniform(rng, 8, 2000) / level)
     optics, bayer = random_optics(rng, LAYOUTS["bayer"]), LAYOUTS["bayer"]
     camera = cv2.transform(signal, optics.srgb_to_camera)
+    noise: Array
     if rng.random() < 0.5:
         # A picture that was shrunk afterwards has nearly independent noise in each pixel.
         noise = sensor.expose(camera, rng) / sensor.white_e - camera

@@ -6,7 +6,6 @@ It is added in sRGB's primaries, where a small error in a weak channel is easy t
 """
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 import torch
@@ -14,12 +13,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ultraled_cli.frames import Array
+from ultraled_cli.imaging.grid import fold_nearby
 from ultraled_cli.imaging.stabilise import signed_log, stabilise, unstabilise
-from ultraled_cli.imaging.tone import mix
+from ultraled_cli.imaging.tone import mix, power
 from ultraled_cli.nets.unet import Level, UNet
 
 RGGB_COLOURS = [0, 1, 1, 2]
-DARKEST_OF_CELLS = 5
+DARKEST = slice(3, 6)
 
 
 def working_matrix(camera_to_srgb: Array) -> Array:
@@ -28,28 +28,37 @@ def working_matrix(camera_to_srgb: Array) -> Array:
 
 
 def base_levels(cells: Tensor, read_variance: Tensor) -> Tensor:
-    """Six planes from the coarse path's electrons: its stabilised level, and the darkest nearby."""
+    """Seven planes from the coarse path's electrons: its stabilised level, and the nearby extremes."""
     level = stabilise(cells, read_variance)
-    side, reach = DARKEST_OF_CELLS, DARKEST_OF_CELLS // 2
-    darkest = functional.pad(level, (reach,) * 4, "replicate")
-    for axis in (2, 3):
-        shifted = (darkest.narrow(axis, start, level.shape[axis]) for start in range(side))
-        darkest = reduce(torch.minimum, shifted)
-    return torch.cat([level, darkest], 1)
+    brightness = level.mean(1, keepdim=True)
+    # A soft minimum: a hard one would spread one stray cell's colour over its neighbours.
+    weight = power(brightness.clamp(min=0) / 2 + 1, -8)
+    sums = fold_nearby(torch.cat([level * weight, weight], 1), 2, torch.add)
+    return torch.cat(
+        [level, sums[:, :3] / sums[:, 3:], fold_nearby(brightness, 1, torch.maximum)], 1
+    )
 
 
 class _Base:
     """The blurred colour under each 2×2 cell, in the camera's space and in the working one."""
 
-    def __init__(self, levels: Tensor, seen: Tensor, read_variance: Tensor, matrix: Tensor) -> None:
-        """`seen` is the mean of the cell's own stabilised samples."""
-        level, darkest = levels.chunk(2, 1)
-        # Beside a lamp the blur is a thousand times too bright. Dark samples take the dark side's.
+    def __init__(
+        self, levels: Tensor, z: Tensor, departure: Tensor, read_variance: Tensor, matrix: Tensor
+    ) -> None:
+        """`z` is the cell's stabilised samples; `departure`, their furthest from the darkest level."""
+        level, darkest, brightest = levels.split(3, 1)
         floor = darkest.mean(1, keepdim=True)
-        trust = ((seen - floor).clamp_(min=0) * 2 + 3) / (
-            level.mean(1, keepdim=True) - floor + 1e-3
+        # Beside a lamp the blur is a thousand times too bright. Dark samples take the dark side's.
+        trust = (z.mean(1, keepdim=True) - floor).clamp_(min=0).mul_(2).add_(3) / (
+            level.mean(1, keepdim=True) - floor
+        ).clamp_(min=1)
+        # There, too, the network's slightest error would outshine the wall. Plain wall takes no detail.
+        self.has_detail = (
+            ((departure + 0.5) * 12 / (brightest - floor).clamp_(min=1)).clamp_(0, 1).square_()
         )
-        self.camera_level = torch.lerp(darkest, level, trust.clamp_(0, 1).square_())
+        self.camera_level = torch.lerp(
+            darkest, level, trust.clamp_(0, 1).square_().mul_(self.has_detail)
+        )
         electrons = unstabilise(self.camera_level, read_variance)
         working = mix(matrix, electrons)
         self.level, self.read_variance = stabilise(working, read_variance), read_variance
@@ -68,9 +77,8 @@ class _Base:
         return [signed_log(self.camera_level).mul_(0.5), chroma]
 
     def with_detail(self, detail: Tensor) -> Tensor:
-        z = torch.addcmul(
-            self.level[:, :, None], self.scale[:, :, None], detail.unflatten(1, (3, 4))
-        )
+        scale = self.scale * self.has_detail
+        z = torch.addcmul(self.level[:, :, None], scale[:, :, None], detail.unflatten(1, (3, 4)))
         return functional.pixel_shuffle(unstabilise(z.flatten(1, 2), self.read_variance), 2)
 
 
@@ -84,7 +92,8 @@ class BayerDenoiser(nn.Module):
     ) -> Tensor:
         """An RGGB mosaic (N, 1, H, W) to clean RGB. `levels` are `base_levels`, at half size."""
         z = stabilise(functional.pixel_unshuffle(electrons, 2), read_variance)
-        base = _Base(levels, z.mean(1, keepdim=True), read_variance, matrix)
+        departure = (z - levels[:, DARKEST][:, RGGB_COLOURS]).abs_().amax(1, keepdim=True)
+        base = _Base(levels, z, departure, read_variance, matrix)
         noisy = (z - base.camera_level[:, RGGB_COLOURS]) / base.camera_scale[:, RGGB_COLOURS]
         return base.with_detail(self.unet(torch.cat([noisy, *base.context()], 1)))
 
@@ -106,12 +115,14 @@ class GeneralDenoiser(nn.Module):
     ) -> Tensor:
         """`electrons` is (N, 1 or 3, H, W). `sampled` is (N, 3, H, W): 1 where a colour was seen."""
         z = stabilise(functional.pixel_unshuffle(electrons, 2), read_variance)
-        base = _Base(levels, z.mean(1, keepdim=True), read_variance, matrix)
+        sites = z.unflatten(1, (-1, 4))
         mask = functional.pixel_unshuffle(sampled, 2).unflatten(1, (3, 4))
+        departure = (
+            (sites - levels[:, DARKEST, None]).mul_(mask).abs_().flatten(1, 2).amax(1, keepdim=True)
+        )
+        base = _Base(levels, z, departure, read_variance, matrix)
         noisy = (
-            (z.unflatten(1, (-1, 4)) - base.camera_level[:, :, None])
-            .mul_(mask)
-            .div_(base.camera_scale[:, :, None])
+            (sites - base.camera_level[:, :, None]).mul_(mask).div_(base.camera_scale[:, :, None])
         )
         features = torch.cat([noisy.flatten(1, 2), mask[:, 0], mask[:, 2], *base.context()], 1)
         return base.with_detail(self.unet(features))

@@ -113,7 +113,7 @@ class Tiler:
             torch.cuda.synchronize()
 
         def one(window: Window) -> None:
-            stream = torch.cuda.Stream() if is_cuda else None  # type: ignore[no-untyped-call]
+            stream = torch.cuda.Stream() if is_cuda else None
             with torch.inference_mode(), torch.cuda.stream(stream) if stream else nullcontext():
                 work(window)
             if stream:

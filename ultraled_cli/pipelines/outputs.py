@@ -89,7 +89,7 @@ class Painter:
             else:
                 # Editors find clipped photosites by their being at white.
                 rgb = view.camera.unshaded(
-                    rgb.masked_fill(rgb > 0.985 * view.camera.saturation, 1), window
+                    rgb.masked_fill(rgb > 0.97 * view.camera.saturation, 1), window
                 )
             return [(rgb[:, :channels] * (white - black)).add_(black)]
 
