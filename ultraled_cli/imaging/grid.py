@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 
 import cv2
 import numpy as np
@@ -55,14 +55,18 @@ class Grid:
         """Bilinear values at the centre of every `step` × `step` pixels of `window`."""
         if self.cell_px == (1, 1) and step == 1:
             return self.planes[(..., *window.slices)]
-        rows, down = self._weights(0, window.top, window.bottom, step)
-        columns, across = self._weights(1, window.left, window.right, step)
-        return down @ (self.planes[..., rows, columns] @ across.T)
+        (height, width), device = self.size, self.planes.device
+        rows, down = _weights(window.top, window.bottom, step, self.cell_px[0], height)
+        columns, across = _weights(window.left, window.right, step, self.cell_px[1], width)
+        return down.to(device) @ (self.planes[..., rows, columns] @ across.to(device).T)
 
-    def _weights(self, axis: int, start: int, stop: int, step: int) -> tuple[slice, Tensor]:
-        count = self.planes.shape[2 + axis]
-        centres = torch.arange(start, stop, step, dtype=torch.float64) + step / 2
-        positions = (centres / self.cell_px[axis] - 0.5).clamp(0, count - 1)
-        first, last = int(positions[0]), min(int(positions[-1]) + 1, count - 1)
-        distance = (positions - first).float()[:, None] - torch.arange(last - first + 1)
-        return slice(first, last + 1), (1 - distance.abs()).clamp(min=0).to(self.planes.device)
+
+@lru_cache(64)
+def _weights(start: int, stop: int, step: int, cell_px: float, count: int) -> tuple[slice, Tensor]:
+    """The cells that a run of pixels lies between, and each pixel's share of each."""
+    positions = ((np.arange(start, stop, step) + step / 2) / cell_px - 0.5).clip(0, count - 1)
+    first, last = int(positions[0]), min(int(positions[-1]) + 1, count - 1)
+    distance = (positions - first).astype(np.float32)[:, None] - np.arange(
+        last - first + 1, dtype=np.float32
+    )
+    return slice(first, last + 1), torch.from_numpy((1 - np.abs(distance)).clip(0))

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from ultraled_cli.imaging.fusion import fuse_steadily
 from ultraled_cli.imaging.grid import fold_nearby
-from ultraled_cli.imaging.tone import decode_srgb
+from ultraled_cli.imaging.tone import channel_mean, decode_srgb
 
 DARK = 0.03
 """Lifted values below this count as equally dark, so their noise can't steer the gain."""
@@ -20,7 +20,7 @@ DARK = 0.03
 
 def guide(linear: Tensor, ratio: float | Tensor) -> Tensor:
     """(N, 1, H, W): log2 of how bright each pixel would be at the full ratio."""
-    return (linear.mean(1, keepdim=True).clamp_(0, 1) * ratio).add_(DARK).log2_()
+    return (channel_mean(linear).clamp_(0, 1) * ratio).add_(DARK).log2_()
 
 
 def gain_of(planes: Tensor, linear: Tensor, ratio: float | Tensor) -> Tensor:
@@ -41,7 +41,7 @@ def fused_log_gain(linear: Tensor, ratio: float) -> Tensor:
     lifted = decode_srgb(fused.clamp(min=0).contiguous())
     # A channel too dark to have a gain of its own takes the pixel's, and black takes the ratio.
     soft = DARK / 10
-    common = (lifted.mean(1, keepdim=True) + soft) / (linear.mean(1, keepdim=True) + soft / ratio)
+    common = (channel_mean(lifted) + soft) / (channel_mean(linear) + soft / ratio)
     gain = (lifted + soft) / (linear + soft / common)
     return gain.clamp_(0.25, 2 * ratio).log2_()
 

@@ -1,6 +1,7 @@
 """Per-pixel steps from camera RGB to display values. Images are (N, 3, H, W)."""
 
 import math
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -15,6 +16,11 @@ FUSION_KNEE, PLAIN_KNEE = 0.7, 0.92
 def mix(matrix: Tensor, image: Tensor) -> Tensor:
     """Apply a colour matrix, or one for each image."""
     return (matrix @ image.flatten(2)).unflatten(2, image.shape[2:])
+
+
+def channel_mean(image: Tensor) -> Tensor:
+    """`mean(1, keepdim=True)`, which torch takes six times as long over on a CPU."""
+    return reduce(torch.add, image.split(1, 1)) / image.shape[1]
 
 
 def clippedness(camera: Tensor, saturation: float) -> Tensor:
@@ -36,7 +42,9 @@ def into_gamut(rgb: Tensor) -> Tensor:
     Clipping each channel would flatten all of a blue LED's shades to plain blue.
     """
     low, high = rgb.amin(1, keepdim=True).clamp_(max=0), rgb.amax(1, keepdim=True).clamp_(min=0)
-    return (rgb - low).mul_(high / (high - low + 1e-12))
+    # The further outside, the paler, since sRGB's own blue is too dark to show any shading.
+    white = (low / (high + 1e-9)).clamp_(min=-0.25).sub_(1).mul_(low)
+    return (rgb + white).mul_(high / (high + white + 1e-12))
 
 
 def power(x: Tensor, exponent: float) -> Tensor:

@@ -21,7 +21,7 @@ def picture_loss(result: Tensor, target: Tensor) -> Tensor:
     """RMS error, and again over blocks: a faint blotch is small in the first but easy to see."""
     # What lies above white counts for less.
     error = functional.leaky_relu(1 - target, 0.3) - functional.leaky_relu(1 - result, 0.3)
-    return rms(error).mean() + 0.3 * rms(functional.avg_pool2d(error, 8)).mean()
+    return rms(error).mean() + 0.1 * rms(functional.avg_pool2d(error, 8)).mean()
 
 
 def psnr(result: Tensor, target: Tensor) -> float:

@@ -16,7 +16,7 @@ from ultraled_cli.lab.clean import SCENE_SUFFIXES, read_scene
 HELD_OUT_ONE_IN = 12
 HDR_SHARE = 0.35
 GENERATED = (generated.wall, generated.patches, generated.stars)
-GENERATED_MIX = (0.4, 0.45, 0.15)
+GENERATED_MIX = (0.3, 0.35, 0.35)
 
 
 def scene_paths(folder: Path) -> list[Path]:

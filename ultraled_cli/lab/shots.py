@@ -18,6 +18,7 @@ SensorSource = Callable[[np.random.Generator], Sensor]
 NARROW_LIGHTS = np.array(
     [(1, 0.1, 0.02), (0.15, 1, 0.25), (0.02, 0.2, 1), (0.7, 0.2, 1), (1, 0.45, 0.04)], np.float32
 )
+NARROW_MIX = (0.15, 0.1, 0.45, 0.15, 0.15)
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,11 @@ def random_shot(
         viewing_lift(clipped * 4, ratio, max(1.2 / shrink, 0.3)),
     )
     optics = random_optics(rng, layout)
-    to_camera = optics.srgb_to_camera
-    if layout.kind != "mono" and rng.random() < 0.06:
-        to_camera = NARROW_LIGHTS[rng.integers(len(NARROW_LIGHTS))][:, None] * 1.5 * to_camera
+    signal = cv2.transform(scene, optics.srgb_to_camera)
+    if layout.kind != "mono" and rng.random() < 0.11:
+        # Stage light: all over the shot, or in patches among white light.
+        patches = cv2.resize(rng.uniform(rng.choice([-1, 0.8]), 2, (4, 4)).clip(0, 1), (side, side))
+        led = NARROW_LIGHTS[rng.choice(len(NARROW_LIGHTS), p=NARROW_MIX)] * 1.5
+        signal *= 1 + patches[..., None].astype(np.float32) * (led - 1)
     sensor = camera(rng) if camera else random_sensor(rng, white_e)
-    return Shot(cv2.transform(scene, to_camera), lift, sensor, optics)
+    return Shot(signal, lift, sensor, optics)

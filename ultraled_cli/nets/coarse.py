@@ -11,19 +11,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ultraled_cli.imaging.stabilise import signed_log, signed_root, stabilise, unstabilise
+from ultraled_cli.imaging.tone import channel_mean
 from ultraled_cli.layouts import Layout
-from ultraled_cli.nets.tiling import Tiler
 from ultraled_cli.nets.unet import Level, UNet
 
 OCTAVES = 5
-MARGIN_CELLS = 64
 
 
 def blurred_copies(z: Tensor) -> list[Tensor]:
     """`z`, then copies averaged over 2, 4 ... 2**OCTAVES pixels, all at the size of `z`."""
     height, width = z.shape[2:]
     # Dark cells weigh most, so a lamp doesn't spoil the averages of the wall around it.
-    brightness = functional.avg_pool2d(z.mean(1, keepdim=True), 3, 1, 1, count_include_pad=False)
+    brightness = functional.avg_pool2d(channel_mean(z), 3, 1, 1, count_include_pad=False)
     weight = (1 + brightness.clamp(min=0) / 10).reciprocal().square().square()
     # Cells that hang over the edge are weighed by what they hold, so borders aren't noisier.
     pad = (0, -width % 2**OCTAVES, 0, -height % 2**OCTAVES)
@@ -55,21 +54,13 @@ class CoarseDenoiser(nn.Module):
         noise_share = torch.sigmoid(out[:, 3:] * 4).split(2, 1)
         for band, share in zip(bands, noise_share, strict=True):
             # One share for the band's brightness and one for its colour.
-            common = band.mean(1, keepdim=True)
+            common = channel_mean(band)
             z = z - common * share[:, :1] - (band - common) * share[:, 1:]
         # Flat areas have no fine band left, and so take no correction that could blotch them.
         return unstabilise(z + out[:, :3] * (1 - noise_share[1][:, :1]) * 2, read_variance)
 
-    def clean_cells(
-        self, cells: Tensor, read_variance: Tensor, layout: Layout, tiler: Tiler | None = None
-    ) -> Tensor:
+    def clean_cells(self, cells: Tensor, read_variance: Tensor, layout: Layout) -> Tensor:
         """The same for cell means in electrons, given one photosite's read variance."""
         counts = torch.from_numpy(layout.samples_per_cell()).to(cells.device).view(1, 3, 1, 1)
-
-        def clean_part(part: Tensor) -> Tensor:
-            return self.forward(part * counts, read_variance * counts) / counts
-
-        clean = (
-            tiler.map(clean_part, cells, MARGIN_CELLS, 2**OCTAVES) if tiler else clean_part(cells)
-        )
-        return clean.mean(1, keepdim=True).expand_as(clean) if layout.kind == "mono" else clean
+        clean = self.forward(cells * counts, read_variance * counts) / counts
+        return channel_mean(clean).expand_as(clean) if layout.kind == "mono" else clean

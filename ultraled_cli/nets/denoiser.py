@@ -15,7 +15,7 @@ from torch.nn import functional
 from ultraled_cli.frames import Array
 from ultraled_cli.imaging.grid import fold_nearby
 from ultraled_cli.imaging.stabilise import signed_log, stabilise, unstabilise
-from ultraled_cli.imaging.tone import mix, power
+from ultraled_cli.imaging.tone import channel_mean, mix, power
 from ultraled_cli.nets.unet import Level, UNet
 
 RGGB_COLOURS = [0, 1, 1, 2]
@@ -30,7 +30,7 @@ def working_matrix(camera_to_srgb: Array) -> Array:
 def base_levels(cells: Tensor, read_variance: Tensor) -> Tensor:
     """Seven planes from the coarse path's electrons: its stabilised level, and the nearby extremes."""
     level = stabilise(cells, read_variance)
-    brightness = level.mean(1, keepdim=True)
+    brightness = channel_mean(level)
     # A soft minimum: a hard one would spread one stray cell's colour over its neighbours.
     weight = power(brightness.clamp(min=0) / 2 + 1, -8)
     sums = fold_nearby(torch.cat([level * weight, weight], 1), 2, torch.add)
@@ -47,10 +47,10 @@ class _Base:
     ) -> None:
         """`z` is the cell's stabilised samples; `departure`, their furthest from the darkest level."""
         level, darkest, brightest = levels.split(3, 1)
-        floor = darkest.mean(1, keepdim=True)
+        floor = channel_mean(darkest)
         # Beside a lamp the blur is a thousand times too bright. Dark samples take the dark side's.
-        trust = (z.mean(1, keepdim=True) - floor).clamp_(min=0).mul_(2).add_(3) / (
-            level.mean(1, keepdim=True) - floor
+        trust = (channel_mean(z) - floor).clamp_(min=0).mul_(2).add_(3) / (
+            channel_mean(level) - floor
         ).clamp_(min=1)
         # There, too, the network's slightest error would outshine the wall. Plain wall takes no detail.
         self.has_detail = (
@@ -67,13 +67,11 @@ class _Base:
     def _scale(self, electrons: Tensor) -> Tensor:
         size = electrons.abs()
         snr = (size + (self.read_variance + 0.4)).rsqrt_().mul_(size).add_(0.3)
-        return snr.mul_(6 / snr.sum(1, keepdim=True))
+        return snr.mul_(2 / channel_mean(snr))
 
     def context(self) -> list[Tensor]:
         level = self.level
-        chroma = (level - level.mean(1, keepdim=True)).mul_(
-            2 / (level.abs().mean(1, keepdim=True) + 0.3)
-        )
+        chroma = (level - channel_mean(level)).mul_(2 / (channel_mean(level.abs()) + 0.3))
         return [signed_log(self.camera_level).mul_(0.5), chroma]
 
     def with_detail(self, detail: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ from ultraled_cli.imaging.geometry import Window, whole
 Progress = Callable[[float], None]
 """Called with the share of the work that is done, 0 to 1."""
 
-CPU_TILE_PX, GPU_TILE_PX, SMALLEST_TILE_PX = 1024, 2048, 128
-SMALL_COPY_TILE_PX = 640
+CPU_TILE_PX, GPU_TILE_PX, SMALLEST_TILE_PX = 800, 2048, 128
+SMALL_COPY_TILE_PX = 320
 STRIP_PIXELS = 1 << 16
 MAX_WORKERS = 12
 

@@ -59,7 +59,7 @@ class UNet(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(N, inputs, H, W) to (N, outputs, H, W), float32 whatever the weights are."""
-        x = x.to(self.head.weight.dtype, memory_format=torch.channels_last)
+        x = x.to(self.head.weight.dtype).contiguous(memory_format=torch.channels_last)
         with mixed_precision(x.device, enabled=self.training):
             x = self.convolve(x)
         return x.to(torch.float32, memory_format=torch.contiguous_format)

@@ -11,7 +11,7 @@ from ultraled_cli.imaging.grid import Grid
 from ultraled_cli.imaging.mosaic import even_bounds, samples_in
 from ultraled_cli.imaging.tone import mix
 from ultraled_cli.layouts import CELL_PX
-from ultraled_cli.nets.coarse import CoarseDenoiser
+from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
 from ultraled_cli.nets.device import to_planes
 from ultraled_cli.nets.model import Model
@@ -19,6 +19,7 @@ from ultraled_cli.nets.tiling import Tiler
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import Source
 
+MARGIN_CELLS = 64
 MARGIN_PX = 40
 """The full-size network reaches further, but what it takes from there is below 8-bit rounding."""
 
@@ -36,15 +37,19 @@ class Denoised:
         self.read_variance = torch.tensor(
             (noise.read_sigma_dn / noise.gain_dn) ** 2, device=self.device
         )
-        cells = to_planes(prepared.cells, self.device) / self.gain_dn
-        base = model.get(CoarseDenoiser).clean_cells(cells, self.read_variance, layout, tiler)
+        to_white = self.gain_dn / self.frame.white_dn
         matrix = working_matrix(prepared.balanced_to_srgb / prepared.neutral)
         self.matrix = torch.from_numpy(matrix).to(self.device)
-        self.base = Grid(base_levels(base, self.read_variance), (CELL_PX, CELL_PX))
-        self.to_camera = torch.from_numpy(np.linalg.inv(matrix)).to(self.device) * (
-            self.gain_dn / self.frame.white_dn
-        )
-        self.coarse = Grid(base * (self.gain_dn / self.frame.white_dn), (CELL_PX, CELL_PX))
+        self.to_camera = torch.from_numpy(np.linalg.inv(matrix)).to(self.device) * to_white
+        coarse_net = model.get(CoarseDenoiser)
+
+        def clean(cells: Tensor) -> Tensor:
+            base = coarse_net.clean_cells(cells / self.gain_dn, self.read_variance, layout)
+            return torch.cat([base * to_white, base_levels(base, self.read_variance)], 1)
+
+        planes = tiler.map(clean, to_planes(prepared.cells, self.device), MARGIN_CELLS, 2**OCTAVES)
+        self.base = Grid(planes[:, 3:], (CELL_PX, CELL_PX))
+        self.coarse = Grid(planes[:, :3], (CELL_PX, CELL_PX))
         """The coarse path's result, on the same scale as a window."""
 
     def __call__(self, window: Window) -> Tensor:

@@ -9,7 +9,7 @@ from torch.nn import functional
 from ultraled_cli.frames import Array
 from ultraled_cli.imaging.demosaic import demosaic_bayer
 from ultraled_cli.imaging.mosaic import bin_cells
-from ultraled_cli.lab.losses import as_seen
+from ultraled_cli.lab.losses import as_seen, picture_loss, rms
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import Optics
 from ultraled_cli.lab.shots import SensorSource, Shot, random_shot
@@ -57,18 +57,32 @@ class DenoiserTask(Task):
         )
         example["lift"] = planes(shot.lift * (to_srgb * misjudged / shot.sensor.white_e))
         clean = cv2.transform(shot.signal.clip(0, 1), shot.optics.camera_to_srgb)
-        example["target"] = as_seen(planes(clean).contiguous() * planes(shot.lift))
+        lifted = planes(clean).contiguous() * planes(shot.lift)
+        example["target"], example["blocks"] = as_seen(lifted), _blocks(lifted)
         if self.is_general:
             example["electrons"] = example["electrons"].expand(3, -1, -1)
             example["sampled"] = torch.from_numpy(layout.sampled(SHOT_PX, SHOT_PX))
         return example
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return as_seen(self._lifted(batch)), batch["target"]
+
+    def loss(self, batch: Batch) -> Tensor:
+        lifted = self._lifted(batch)
+        keeping_light = rms(_blocks(lifted) - batch["blocks"]).mean()
+        return picture_loss(as_seen(lifted), batch["target"]) + 0.5 * keeping_light
+
+    def _lifted(self, batch: Batch) -> Tensor:
         mask = [batch["sampled"].float()] if self.is_general else []
         result = self.net(
             batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask
         )
-        return as_seen(result * batch["lift"]), batch["target"]
+        return result * batch["lift"]
+
+
+def _blocks(lifted: Tensor) -> Tensor:
+    """Light summed before the display curve: a star that loses some of its own shows here."""
+    return as_seen(functional.avg_pool2d(lifted, CELL_PX))
 
 
 def denoiser_inputs(
