@@ -1,6 +1,7 @@
 """Running a command over its inputs, and telling the user how each went."""
 
 import json
+import os
 import time
 from collections import Counter
 from contextlib import closing
@@ -12,6 +13,8 @@ from ultraled_cli.batch.outcome import Outcome
 from ultraled_cli.cli.terminal import progress_bar, say, table, tell
 from ultraled_cli.errors import UsageError
 from ultraled_cli.options import Command
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 def run_batch(command: Command, parameters: dict[str, Any]) -> int:
@@ -30,6 +33,9 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
     for flag, path in (("--reference", options.reference), ("--dark-frame", options.dark_frame)):
         if path is not None and not Path(path).is_file():
             raise UsageError(f"{path}: no such file; check {flag}")
+    if options.threads:
+        # The libraries read these as they are imported, here and in the decoder's process.
+        os.environ.update(dict.fromkeys(THREAD_LIMITS, str(options.threads)))
     model_for(command, options)
     inputs = find_inputs(settings.inputs, photos=command == "rise", recursive=settings.recursive)
     jobs = plan(

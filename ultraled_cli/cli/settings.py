@@ -67,7 +67,9 @@ def _parsed(name: str, value: Any) -> Any:
     try:
         if name == "crop":
             return tuple(int(part) for part in text.split(","))
-        if name in ("ratio", "wb", "target_exposure"):
+        if name in ("quality", "tile", "threads"):
+            return int(text)
+        if name in ("ratio", "wb", "target_exposure", "strength", "exposure", "black_level"):
             return float(Fraction(text.removesuffix("k") if name == "wb" else text))
     except (ValueError, ZeroDivisionError, OverflowError):
         pass

@@ -13,6 +13,7 @@ from ultraled_cli.layouts import Layout
 STRIP_ROWS = 128
 SEGMENT_PX = 48
 PROFILE_WINDOW = 21
+LEAST_PLATEAU = 12
 
 _SHARES = np.linspace(0.5 / 256, 1 - 0.5 / 256, 256)
 _CUT = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
@@ -158,13 +159,19 @@ def _without_trend(profile: Array) -> Array:
 
 def saturation_dn(samples: Array, layout: Layout, white_dn: float) -> float:
     """Where the sensor really clips: the stated white, or a plateau of samples below it."""
-    top = float(samples.max())
+    bright = samples[samples > 0.63 * white_dn]
+    # A few stuck photosites may stand above the plateau.
+    top = (
+        float(np.partition(bright, -LEAST_PLATEAU)[-LEAST_PLATEAU])
+        if len(bright) > LEAST_PLATEAU
+        else 0
+    )
     if not 0.7 * white_dn < top < white_dn:
         return white_dn
-    bright = samples[samples > 0.9 * top]
+    bright = bright[bright > 0.9 * top]
     plateau = bright[bright > 0.985 * top]
     # A plateau is far fuller than the band below it; a bright wall's noise fades out instead.
-    if len(plateau) < max(8, len(bright) / 2):
+    if len(plateau) < len(bright) / 2:
         return white_dn
     colours = {
         colour for colour, plane in colour_planes(samples, layout) if plane.max() > 0.985 * top

@@ -54,6 +54,19 @@ class Window(NamedTuple):
             bounds.left - (-min(right + margin, width) // step) * step,
         )
 
+    def grown_evenly(self, margin: int, step: int, bounds: "Window") -> "Window":
+        """As `grown`, but as large at a border as inside.
+
+        torch builds and keeps kernels for each size that it meets, at tens of megabytes a size.
+        """
+        outer, limit = self.grown(margin, step, bounds), bounds.grown(0, step, bounds)
+        height, width = (
+            min(-(-(side + 2 * margin) // step) * step + step, most)
+            for side, most in zip(self.size, limit.size, strict=True)
+        )
+        top, left = min(outer.top, limit.bottom - height), min(outer.left, limit.right - width)
+        return Window(top, left, top + height, left + width)
+
 
 def whole(size: tuple[int, ...]) -> Window:
     return Window(0, 0, size[0], size[1])

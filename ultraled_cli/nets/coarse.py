@@ -5,6 +5,7 @@ shallow, and its tiles overlap little.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -36,6 +37,11 @@ def blurred_copies(z: Tensor) -> list[Tensor]:
     return copies
 
 
+def _features(z: Tensor, bands: list[Tensor]) -> Tensor:
+    evidence = [signed_root(band * 2.0 ** (octave - 2)) for octave, band in enumerate(bands)]
+    return torch.cat([*evidence, signed_log((z - bands[0]) / 2) / 2], 1)
+
+
 class CoarseDenoiser(nn.Module):
     """Predicts how much of each octave of detail is noise, and a small correction."""
 
@@ -46,11 +52,8 @@ class CoarseDenoiser(nn.Module):
     def forward(self, electrons: Tensor, read_variance: Tensor) -> Tensor:
         """(N, 3, H, W) sums of electrons, and each sum's read variance, to clean sums."""
         z = stabilise(electrons, read_variance)
-        copies = blurred_copies(z)
-        bands = [copies[octave] - copies[octave + 1] for octave in range(OCTAVES)]
-        evidence = [signed_root(band * 2.0 ** (octave - 2)) for octave, band in enumerate(bands)]
-        features = torch.cat([*evidence, signed_log(copies[1] / 2) / 2], 1)
-        out = self.unet.any_size(features)
+        bands = [fine - coarse for fine, coarse in pairwise(blurred_copies(z))]
+        out = self.unet.any_size(_features(z, bands))
         noise_share = torch.sigmoid(out[:, 3:] * 4).split(2, 1)
         for band, share in zip(bands, noise_share, strict=True):
             # One share for the band's brightness and one for its colour.

@@ -26,20 +26,23 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def fast_dtype(device: torch.device, *, training: bool = False) -> torch.dtype:
-    """The narrowest type that `device` multiplies in hardware."""
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it. float16 could overflow beside a lamp."""
     if device.type == "cuda":
-        if not training:
-            return torch.float16
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float32
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
-        return torch.bfloat16
-    return torch.float32
+        has_it = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        # The last is false where oneDNN has been held to older instructions.
+        has_it = (
+            device.type == "cpu"
+            and torch.cpu._is_avx512_bf16_supported()
+            and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
+    return torch.bfloat16 if has_it else torch.float32
 
 
 def mixed_precision(device: torch.device, *, enabled: bool) -> AbstractContextManager[object]:
     """Training's convolutions run narrow where the hardware can, over float32 weights."""
-    if enabled and fast_dtype(device, training=True) == torch.bfloat16:
+    if enabled and fast_dtype(device) == torch.bfloat16:
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()
 

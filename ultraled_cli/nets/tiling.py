@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import nullcontext
 from copy import copy
 from itertools import groupby, pairwise
 
@@ -70,6 +69,8 @@ class Tiler:
         torch.get_num_threads()  # Makes torch set up this thread now, and not undo the next line.
         torch.set_num_threads(max(self.threads // self.workers, 1))
         torch.set_flush_denormal(True)
+        if self.device.type == "cuda":
+            torch.cuda.set_stream(torch.cuda.Stream())
 
     def run(
         self, area: Window, work: Callable[[Window], None], progress: Progress | None = None
@@ -113,11 +114,10 @@ class Tiler:
             torch.cuda.synchronize()
 
         def one(window: Window) -> None:
-            stream = torch.cuda.Stream() if is_cuda else None
-            with torch.inference_mode(), torch.cuda.stream(stream) if stream else nullcontext():
+            with torch.inference_mode():
                 work(window)
-            if stream:
-                stream.synchronize()
+            if is_cuda:
+                torch.cuda.current_stream().synchronize()
 
         futures = [self._pool.submit(one, window) for window in windows]
         try:

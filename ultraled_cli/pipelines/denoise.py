@@ -20,7 +20,7 @@ from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import Source
 
 MARGIN_CELLS = 64
-MARGIN_PX = 40
+MARGIN_PX = 32
 """The full-size network reaches further, but what it takes from there is below 8-bit rounding."""
 
 
@@ -54,7 +54,7 @@ class Denoised:
 
     def __call__(self, window: Window) -> Tensor:
         frame, kind = self.frame, self.frame.layout.kind
-        outer = window.grown(MARGIN_PX, 2 * self.net.unet.stride, even_bounds(frame))
+        outer = window.grown_evenly(MARGIN_PX, 2 * self.net.unet.stride, even_bounds(frame))
         electrons = to_planes(samples_in(frame, outer), self.device) / self.gain_dn
         mask = [] if kind == "bayer" else [_sampled(frame, outer, self.device)]
         rgb: Tensor = self.net(

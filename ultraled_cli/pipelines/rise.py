@@ -54,7 +54,7 @@ def brighten(
         out[..., -1] = photo.alpha
 
     def work(window: Window) -> None:
-        outer = window.grown(MARGIN_PX, MEAN_PX, whole(size)) if strength else window
+        outer = window.grown_evenly(MARGIN_PX, MEAN_PX, whole(size)) if strength else window
         dark = _srgb(pixels[outer.slices], photo, device)
         if strength:
             dark = functional.pad(
