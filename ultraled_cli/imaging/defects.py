@@ -149,7 +149,7 @@ def _without_trend(profile: Array) -> Array:
     at = np.arange(length) - (length - 1) / 2
     runs = np.lib.stride_tricks.sliding_window_view(profile, length)
     misses = runs - runs.mean(1, keepdims=True) - np.outer(runs @ at / (at @ at), at)
-    weights = (np.square(misses).mean(1) + 1e-6) ** -4.0
+    weights = (np.square(misses).mean(1) * runs.var(1) + 1e-9) ** -3.5
     total, weight = np.zeros((2, len(profile)))
     for place in range(length):
         total[place : place + len(runs)] += misses[:, place] * weights

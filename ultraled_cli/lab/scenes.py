@@ -16,7 +16,7 @@ from ultraled_cli.lab.clean import SCENE_SUFFIXES, read_scene
 HELD_OUT_ONE_IN = 12
 HDR_SHARE = 0.35
 GENERATED = (generated.wall, generated.patches, generated.stars)
-GENERATED_MIX = (0.3, 0.35, 0.35)
+GENERATED_MIX = (0.25, 0.27, 0.48)
 
 
 def scene_paths(folder: Path) -> list[Path]:
@@ -58,7 +58,7 @@ class Library:
         rng: np.random.Generator,
         size: tuple[int, int],
         zoom: float = 1,
-        generated_share: float = 0.12,
+        generated_share: float = 0.16,
     ) -> tuple[Array, bool]:
         """A random view of `size` (height, width), and whether it has lights of its own."""
         if rng.random() < generated_share:

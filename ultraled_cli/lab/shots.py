@@ -38,7 +38,7 @@ def random_shot(
     side: int,
     *,
     shrink: float = 1,
-    generated_share: float = 0.12,
+    generated_share: float = 0.16,
     camera: SensorSource | None = None,
 ) -> Shot:
     """A square shot. Most are deep night; one in four is anything up to a clean ISO 100 frame."""

@@ -60,7 +60,10 @@ class CoarseDenoiser(nn.Module):
             common = channel_mean(band)
             z = z - common * share[:, :1] - (band - common) * share[:, 1:]
         # Flat areas have no fine band left, and so take no correction that could blotch them.
-        return unstabilise(z + out[:, :3] * (1 - noise_share[1][:, :1]) * 2, read_variance)
+        flatness = noise_share[1][:, :1]
+        z = z + out[:, :3] * (1 - flatness) * 2
+        # Averaging square roots loses a quarter of an electron, which would tint the darkest greys.
+        return unstabilise(z, read_variance) + flatness * z.clamp(-1, 1) / 4
 
     def clean_cells(self, cells: Tensor, read_variance: Tensor, layout: Layout) -> Tensor:
         """The same for cell means in electrons, given one photosite's read variance."""
