@@ -10,7 +10,7 @@ from ultraled_cli.imaging.colour import LUMA_601, SPACES
 from ultraled_cli.options import ColourSpace
 
 PIVOT, TOE = 0.42, 0.04
-CONTRAST_LOSS, SATURATION_LOSS, DEEPEST_GAIN = 0.18, 0.25, 12
+CONTRAST_LOSS, SATURATION_LOSS, DEEPEST_GAIN = 0.18, 0.25, 30
 KNEE = 0.6
 
 

@@ -41,4 +41,6 @@ class PhotoDenoiser(nn.Module):
         )
         detail = (packed.unflatten(1, (3, 4)) - mean.contiguous()[:, :, None]).flatten(1, 2) / scale
         change = self.unet(torch.cat([signed_root(detail), *told], 1))
+        # Where a picture is crushed to black there is no noise, and nothing may be added.
+        scale = scale * (mean.amax(1, keepdim=True) * 500).clamp(0, 1)
         return functional.pixel_shuffle(torch.addcmul(packed, change, scale), 2)

@@ -1,7 +1,5 @@
 """Brightening a finished photo: RISE's gain field, then denoising, tone and colour."""
 
-import math
-
 import cv2
 import numpy as np
 import torch
@@ -20,11 +18,9 @@ from ultraled_cli.nets.finisher import MEAN_PX, PhotoDenoiser
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.tiling import Progress, Tiler, strips
 from ultraled_cli.options import Options
+from ultraled_cli.pipelines.rise_meter import meter
 
 MARGIN_PX = 48
-DISPLAY_GAMMA = 2.2
-GAINS_LEFT_ALONE = (1.15, 1.45)
-"""A photo that lacks less than the first is well exposed; from the second it gets all of its gain."""
 
 
 @torch.inference_mode()
@@ -35,16 +31,11 @@ def brighten(
     pixels, device = photo.pixels, tiler.device
     size, channels = pixels.shape[:2], pixels.shape[2]
     small = _srgb(_small_copy(photo), photo, device)
-    log_gain = _log_gain(model.get(rise.Rise), small, settle=options.finish)
-    lift = math.exp(float(log_gain.mean()))
-    exposure = 2 ** (options.exposure / DISPLAY_GAMMA)
-    look = photo_tone.Look.for_gain(lift * exposure)
-    gain_map = log_gain.exp() * exposure
-    if options.finish:
-        gain_map *= look.make_up(small, gain_map)
-    gains = Grid.covering(gain_map, size)
+    metering = meter(model.get(rise.Rise), small, options.exposure, finish=options.finish)
+    gains = Grid.covering(metering.gains, size)
     # Noise that the lift doesn't bring out is the photo's own, and stays.
-    strength = options.strength * min(max(lift * exposure - 1, 0) * 2, 1) if options.finish else 0
+    brought_out = min(max(metering.mean_gain - 1.01, 0) * 2, 1)
+    strength = options.strength * brought_out if options.finish else 0
     denoiser = model.get(PhotoDenoiser)
     noise = torch.from_numpy(photo_noise(pixels)).to(device).view(1, 2, 1, 1)
 
@@ -65,7 +56,7 @@ def brighten(
             dark = torch.lerp(dark, denoiser(dark, gains.enlarged(outer, 2), noise), strength)
         for strip in strips(window, device):
             rgb, gain = dark[(..., *strip.within(outer).slices)], gains.enlarged(strip)
-            bright = look.apply(rgb, gain) if options.finish else rgb * gain
+            bright = metering.apply(rgb, gain)
             bright = (
                 photo_tone.from_srgb(bright, photo.space)
                 if channels == 3
@@ -75,7 +66,7 @@ def brighten(
 
     tiler.run(whole(size), work, progress)
     profile = icc.profile(photo.space) if channels == 3 else None
-    return Picture(out, photo.metadata, profile), round(lift * exposure, 2)
+    return Picture(out, photo.metadata, profile), round(metering.mean_gain, 2)
 
 
 def _srgb(pixels: Array, photo: Photo, device: torch.device) -> Tensor:
@@ -112,13 +103,3 @@ def _small_copy(photo: Photo) -> Array:
         if seen.any():
             small = np.where(seen, small, small[seen[..., 0]].mean(0))
     return small
-
-
-def _log_gain(net: rise.Rise, small: Tensor, *, settle: bool) -> Tensor:
-    """G at 64×64. With `settle`, a photo that needs next to nothing gets nothing, and none gets darker."""
-    luminance = photo_tone.luminance(small).clamp(0, 1)
-    log_gain = rise.enlarge(net(luminance).log_gain)
-    if not settle:
-        return log_gain
-    low, high = (math.log(gain) for gain in GAINS_LEFT_ALONE)
-    return log_gain.clamp(min=0) * ((log_gain.mean() - low) / (high - low)).clamp(0, 1)
