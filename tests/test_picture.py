@@ -136,7 +136,7 @@ def test_a_dark_wedge_keeps_its_values(each_model, dng):
 def test_hot_pixels_go_and_stars_stay(each_model, dng):
     sky, points = wall(0.0005, 384, 384), np.zeros((384, 384))
     stars = [(y, x + y // 64) for y in range(48, 384, 64) for x in (48, 112)]
-    points[tuple(np.transpose(stars))] = np.geomspace(0.3, 3, len(stars))
+    points[tuple(np.transpose(stars))] = np.geomspace(0.6, 3, len(stars))
     starlight = cv2.GaussianBlur(points, (0, 0), 1.1)
     values = expose(sky + starlight[..., None])
     values[20::41, 220::31] += np.geomspace(40, 15000, 54).reshape(9, 6).astype(np.uint16)

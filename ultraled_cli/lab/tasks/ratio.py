@@ -22,7 +22,7 @@ from ultraled_cli.nets.denoiser import BayerDenoiser
 from ultraled_cli.nets.ratio import RatioNet
 
 SCENE_PX, CROP_PX, CROPS_PER_SCENE = 384, 64, 14
-SHRINKS, SHRINK_MIX = (1, 2, 3, 6), (0.2, 0.15, 0.25, 0.4)
+SHRINKS, SHRINK_MIX = (1, 2, 3, 6), (0.45, 0.2, 0.2, 0.15)
 
 
 class RatioTask(Task):
@@ -99,6 +99,4 @@ class RatioTask(Task):
 
     def loss(self, batch: Batch) -> Tensor:
         result, target = self.pictures(batch)
-        error = result - target
-        # Fusion's overall brightness depends on the whole scene, which a crop can't show.
-        return rms(error - 0.8 * error.mean((2, 3), keepdim=True)).mean()
+        return rms(result - target).mean()
