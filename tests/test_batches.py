@@ -322,7 +322,7 @@ def test_two_processes_on_one_folder_do_no_harm(card, tmp_path):
 
 
 def test_memory_is_flat_over_200_files(card):
-    shoot(card / "a.dng", leaves() / 100)
+    shoot(card / "a.dng", leaves(128, 192) / 100)
     copies(card, 200)
     with subprocess.Popen(
         [*COMMAND, "enhance", card, "--format", "jpeg"], stdout=subprocess.PIPE
@@ -331,7 +331,7 @@ def test_memory_is_flat_over_200_files(card):
         for index, _ in enumerate(process.stdout):
             if index in (40, 190):
                 used.append(sum(p.memory_info().rss for p in [parent, *parent.children()]))
-    assert used[1] - used[0] < 40e6
+    assert used[1] - used[0] < 20e6
 
 
 def test_a_full_gpu_is_retried_with_smaller_tiles():

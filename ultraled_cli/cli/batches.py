@@ -33,8 +33,9 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
     for flag, path in (("--reference", options.reference), ("--dark-frame", options.dark_frame)):
         if path is not None and not Path(path).is_file():
             raise UsageError(f"{path}: no such file; check {flag}")
+    # The libraries read these as they are imported, here and in the decoder's process.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Idle threads would spin beside busy tiles.
     if options.threads:
-        # The libraries read these as they are imported, here and in the decoder's process.
         os.environ.update(dict.fromkeys(THREAD_LIMITS, str(options.threads)))
     model_for(command, options)
     inputs = find_inputs(settings.inputs, photos=command == "rise", recursive=settings.recursive)
