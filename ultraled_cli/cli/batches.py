@@ -34,7 +34,9 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
         if path is not None and not Path(path).is_file():
             raise UsageError(f"{path}: no such file; check {flag}")
     # The libraries read these as they are imported, here and in the decoder's process.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Idle threads would spin beside busy tiles.
+    os.environ.setdefault(
+        "OMP_WAIT_POLICY", "PASSIVE"
+    )  # Idle threads would spin beside busy tiles.
     if options.threads:
         os.environ.update(dict.fromkeys(THREAD_LIMITS, str(options.threads)))
     model_for(command, options)
