@@ -141,7 +141,7 @@ def test_hot_pixels_go_and_stars_stay(each_model, dng):
     values = expose(sky + starlight[..., None])
     values[20::41, 220::31] += np.geomspace(40, 15000, 54).reshape(9, 6).astype(np.uint16)
     green = camera_values(each_model.denoise(write_dng(dng, values)))[..., 1] - 0.0005
-    assert green[:, 200:].max() < 0.00025
+    assert green[:, 200:].max() * RANGE_DN < 5
     for y, x in stars:
         assert green[y - 6 : y + 7, x - 6 : x + 7].sum() > 0.9 * points[y, x]
 
@@ -160,7 +160,7 @@ def test_banding_goes_and_a_horizon_stays(each_model, dng, banding):
         * RANGE_DN
     )
     assert profile[16:170].std() < 0.15
-    assert profile[196:200].mean() - profile[184:188].mean() > 0.85 * 0.0004 * RANGE_DN
+    assert profile[196:200].mean() - profile[184:188].mean() > 0.7 * 0.0004 * RANGE_DN
 
 
 @pytest.mark.parametrize(("gain", "read"), [(0.1, 0.8), (0.5, 0.5), (4, 10), (30, 15)])

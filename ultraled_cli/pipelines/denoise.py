@@ -20,7 +20,7 @@ from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import Source
 
 MARGIN_CELLS = 64
-MARGIN_PX = 40
+MARGIN_PX = 48
 """The full-size network reaches further, but what it takes from there is below 8-bit rounding."""
 
 
