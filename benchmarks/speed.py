@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -152,10 +153,18 @@ def measure(command, folder):
     process = psutil.Popen(
         command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
-        time.sleep(0.02)
+    ended = threading.Event()
+
+    def watch():
+        # Listing children takes milliseconds of a core, so it is done seldom and aside.
+        nonlocal peak
+        while not ended.wait(0.1):
+            with suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
+
+    threading.Thread(target=watch).start()
+    process.wait()
+    ended.set()
     if process.returncode:
         sys.exit(f"failed: {' '.join(map(str, command))}")
     return time.perf_counter() - started, peak / 2**30
@@ -168,7 +177,7 @@ def main():
     parser.add_argument("scenes", type=Path)
     parser.add_argument("editors", type=Path)
     parser.add_argument("--raw", type=Path, help="a camera's file for `info`")
-    parser.add_argument("--runs", type=int, default=3, help="rows that take over 30 s run once")
+    parser.add_argument("--runs", type=int, default=3, help="rows that take over 20 s run once")
     parser.add_argument("--only", nargs="+", metavar="ROW")
     parser.add_argument("--inputs", type=Path, help="keep the generated inputs here")
     args = parser.parse_args()
@@ -181,7 +190,7 @@ def main():
             make_inputs(args.scenes, folder)
         for _ in range(args.runs):
             for name, runs in results.items():
-                if not runs or runs[0][0] < 30:
+                if not runs or runs[0][0] < 20:
                     runs.append(measure(rows[name][0], folder))
     seconds = {name: statistics.median(run[0] for run in runs) for name, runs in results.items()}
     print("| Work | Seconds | GiB | Compared |\n|---|---|---|---|")
