@@ -94,14 +94,14 @@ class Engine:
             loaded = read_photo(path) if command == "rise" else prepare_file(path, options)
             return replace(self.process(command, loaded, options, progress), source=path)
 
-    def load(self, command: Command, options: Options) -> tuple[Model, Tiler]:
+    def load(self, path: Path, options: Options) -> tuple[Model, Tiler]:
         """The model and workers for these settings, made on first use."""
         engine = options.device, options.tile, options.threads
         if engine not in self._tilers:
             self._tilers[engine] = Tiler(
                 choose_device(options.device), options.tile, options.threads
             )
-        path, tiler = model_for(command, options), self._tilers[engine]
+        tiler = self._tilers[engine]
         if (path, options.device) not in self._models:
             self._models[path, options.device] = Model.load(path).ready_on(tiler.device)
         return self._models[path, options.device], tiler
@@ -114,7 +114,8 @@ class Engine:
         progress: Progress | None = None,
     ) -> Result:
         """Run one command on an input that is already decoded."""
-        model, tiler = self.load(command, options)
+        path = model_for(command, options)
+        model, tiler = self.load(path, options)
         if isinstance(loaded, Photo):
             picture, gain = brighten(loaded, model, tiler, options, progress)
             result, names = Result(picture, options, gain), RECORDED_FOR_RISE
@@ -128,7 +129,7 @@ class Engine:
             names = RECORDED_FOR_RAW
         settings = {
             "command": command,
-            "model": model_for(command, options).stem,
+            "model": path.stem,
             "ratio": result.ratio,
         }
         settings |= {name: getattr(options, name) for name in names}

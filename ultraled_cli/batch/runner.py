@@ -18,6 +18,7 @@ from ultraled_cli.batch.plan import Job
 from ultraled_cli.errors import UltraledError, describe, naming
 from ultraled_cli.files.atomic import sweep_partials
 from ultraled_cli.options import Command, Options
+from ultraled_cli.pipelines.choices import model_for
 
 if TYPE_CHECKING:
     from ultraled_cli.api import Engine, Result
@@ -127,7 +128,7 @@ class Runner:
             gc.freeze()
             gc.enable()
             self.engine = Engine(self.options)
-            self.engine.load(self.command, self.options)
+            self.engine.load(model_for(self.command, self.options), self.options)
 
     def _process(self, job: Job, loaded: Future[Any], index: int) -> "Result | Outcome":
         assert self.engine is not None
