@@ -98,6 +98,8 @@ class RawFrame:
     baseline_ev: float = 0
     gain_map: GainMap | None = None
     file_noise: NoiseProfile | None = None
+    black_is_measured: bool = False
+    """Whether covered photosites bear out the black level."""
 
     @classmethod
     def from_bayer(

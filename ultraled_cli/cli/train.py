@@ -79,12 +79,16 @@ def denoiser(
     folder: Folder,
     output: Output = DEFAULT_OUTPUT,
     part: Annotated[
-        Literal["bayer", "general", "coarse"],
+        Literal["bayer", "general", "coarse", "black"],
         typer.Option(help="general is for X-Trans, linear and monochrome."),
     ] = "bayer",
     steps: Steps = 4000,
     start: Start = None,
     scratch: Scratch = False,
+    teacher: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Have the Bayer denoiser learn from a larger model's."),
+    ] = None,
     best: Annotated[bool, typer.Option("--best", help="The size of the model `best`.")] = False,
     paper: Paper = False,
     width: Width = None,
@@ -124,6 +128,8 @@ def _train(context: typer.Context, method: "Method", *parts: str) -> None:
     }
     if values.get("width") and method != "paper":
         raise UsageError("--width is for the paper's networks; add --paper")
+    if values.get("teacher") and parts != ("bayer",):
+        raise UsageError("--teacher is for the engine's Bayer denoiser only")
     from ultraled_cli.lab.trainer import rank
     from ultraled_cli.lab.training import Request, run_training
 

@@ -80,7 +80,7 @@ def _frame(
         _box(np.add(crop, (top, left, top, left))),
         masked or ((top, 0, bottom, left), (0, left, top, right)),
     )
-    samples, cropped_layout, black_dn = data.above_black(black_level)
+    samples, cropped_layout, black_dn, is_measured = data.above_black(black_level)
     for axis, tag in enumerate((Tag.BLACK_DELTA_V, Tag.BLACK_DELTA_H)):
         if black_level is None and len(deltas := numbers(page, tag)) == size[axis]:
             np.moveaxis(samples, axis, -1)[...] -= deltas[crop[axis] : crop[axis + 2]]
@@ -102,6 +102,7 @@ def _frame(
         baseline_ev=float(numbers(first, Tag.BASELINE_EXPOSURE, 0)[0].clip(-8, 8)),
         gain_map=read_gain_map(opcodes, layout, size, crop),
         file_noise=_noise(page, white_dn) or _noise(first, white_dn),
+        black_is_measured=is_measured,
     )
 
 

@@ -38,8 +38,9 @@ def _decode(file: BinaryIO, black_level: float | None) -> RawFrame:
     if (frame := read_dng(file, metadata, black_level)) is not None:
         return frame
     data, colour, metadata = libraw.read_sensor(file, metadata)
-    samples, layout, black_dn = data.above_black(black_level)
-    return RawFrame(samples, layout, data.white - black_dn, colour, metadata, black_dn)
+    samples, layout, black_dn, is_measured = data.above_black(black_level)
+    white_dn = data.white - black_dn
+    return RawFrame(samples, layout, white_dn, colour, metadata, black_dn, black_is_measured=is_measured)
 
 
 def read_exposure(path: Path) -> Metadata:

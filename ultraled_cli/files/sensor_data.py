@@ -39,8 +39,8 @@ class SensorData:
     picture: Box
     masked: tuple[Box, ...] = ()
 
-    def above_black(self, black_level: float | None) -> tuple[Array, Layout, float]:
-        """The picture area as signed DN, its layout, and the mean black that was subtracted."""
+    def above_black(self, black_level: float | None) -> tuple[Array, Layout, float, bool]:
+        """The picture area as signed DN, its layout, the mean black, and if that was measured."""
         top, left, bottom, right = self.picture
         if min(bottom - top, right - left) < MIN_SIDE_PX:
             raise UltraledError(
@@ -49,9 +49,12 @@ class SensorData:
         black = self.black if black_level is None else np.full((1, 1, 1), black_level)
         if not black.max() < self.white:
             raise UltraledError(DAMAGED if black_level is None else "--black-level is above white")
+        measured = None
         if black_level is None and self.masked and self.layout.pattern is not None:
-            black = self._measured_black()
-        return self._cut(self.picture, black), self.layout.shifted(top, left), float(black.mean())
+            measured = self._measured_black()
+        black = black if measured is None else measured
+        samples = self._cut(self.picture, black)
+        return samples, self.layout.shifted(top, left), float(black.mean()), measured is not None
 
     def _cut(self, box: Box, black: Array) -> Array:
         top, left, bottom, right = box
@@ -65,8 +68,8 @@ class SensorData:
             )
         return samples
 
-    def _measured_black(self) -> Array:
-        """The stated black, corrected by the covered photosites where those look genuine."""
+    def _measured_black(self) -> Array | None:
+        """The stated black, corrected by the covered photosites, if those look genuine."""
         period = self.layout.period
         sites: list[list[Array]] = [[] for _ in range(period**2)]
         for top, left, bottom, right in self.masked:
@@ -85,7 +88,7 @@ class SensorData:
         ]
         limit = max((self.white - self.black.mean()) / 1000, 4)
         if any(offset is None or abs(offset) > limit for offset in offsets):
-            return self.black
+            return None
         rows, columns = (np.arange(np.lcm(period, side)) for side in self.black.shape[:2])
         stated = self.black[np.ix_(rows % self.black.shape[0], columns % self.black.shape[1])]
         measured = np.array(offsets).reshape(period, period, 1)

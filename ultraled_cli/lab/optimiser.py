@@ -1,40 +1,46 @@
-"""Muon on the inner convolutions and Adam on the rest, under one schedule."""
+"""SOAP (Vyas et al., 2024) on the convolutions and Adam on the rest, under one schedule."""
 
 from typing import Any
 
 import torch
+from pytorch_optimizer import SOAP
 from torch import Tensor, nn
 
-MUON_RATE, ADAM_RATE = 0.01, 0.002
+SOAP_RATE, ADAM_RATE = 0.004, 0.002
 WARM_UP_STEPS = 60
+SHORT_RUN_STEPS = 2000
+"""Longer runs do better at a lower rate."""
+LONGEST_FILTER = 450
+"""Longer filters are conditioned over taps and channels apart, which is far cheaper."""
 
 
-def _as_matrix(weight: Tensor) -> Tensor:
-    """A view of a channels-last kernel with one row per filter."""
-    return weight.detach().permute(0, 2, 3, 1).reshape(len(weight), -1)
+def _as_filters(weight: Tensor) -> Tensor:
+    """A view of a channels-last kernel with one filter in each row."""
+    filters = weight.detach().permute(0, 2, 3, 1).flatten(1, 2)
+    return filters if filters[0].numel() > LONGEST_FILTER else filters.flatten(1)
 
 
 class Optimiser:
-    def __init__(self, net: nn.Module, rate: float, *, muon: bool = True) -> None:
+    def __init__(self, net: nn.Module, rate: float, *, soap: bool = True) -> None:
         self.rate = rate
         self.parameters = [p for p in net.parameters() if p.requires_grad]
-        self.kernels = [
-            p for p in self.parameters if muon and p.ndim == 4 and min(p.shape[:2]) >= 16
-        ]
-        self.matrices = [_as_matrix(kernel) for kernel in self.kernels]
+        self.kernels = [p for p in self.parameters if soap and p.ndim == 4]
+        self.filters = [_as_filters(kernel) for kernel in self.kernels]
         rest = [p for p in self.parameters if not any(p is kernel for kernel in self.kernels)]
         self.parts: list[tuple[torch.optim.Optimizer, float]] = [
             (torch.optim.Adam(rest, betas=(0.9, 0.98), fused=True), ADAM_RATE)
         ]
-        if self.matrices:
-            self.parts.append((torch.optim.Muon(self.matrices, weight_decay=0.02), MUON_RATE))
+        if self.filters:
+            optimiser = SOAP(self.filters, betas=(0.95, 0.99), precondition_frequency=40, eps=1e-10, weight_decay=0.03)
+            self.parts.append((optimiser, SOAP_RATE))
 
     def step(self, index: int, total: int) -> None:
         """Apply and clear the gradients. The rate warms up, then falls linearly to zero."""
-        schedule = min((index + 1) / WARM_UP_STEPS, 1 - index / total)
+        peak = min(SHORT_RUN_STEPS / total, 1) ** 0.27
+        schedule = peak * min((index + 1) / WARM_UP_STEPS, 1 - index / total)
         if nn.utils.clip_grad_norm_(self.parameters, 0.3, foreach=True).isfinite():
-            for matrix, kernel in zip(self.matrices, self.kernels, strict=True):
-                matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+            for filters, kernel in zip(self.filters, self.kernels, strict=True):
+                filters.grad = None if kernel.grad is None else _as_filters(kernel.grad)
             for optimiser, rate in self.parts:
                 optimiser.param_groups[0]["lr"] = rate * self.rate * schedule
                 optimiser.step()

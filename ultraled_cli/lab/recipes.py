@@ -4,12 +4,14 @@ from typing import Any
 
 from ultraled_cli.lab.cameras import PUBLISHED
 from ultraled_cli.lab.shots import SensorSource
+from ultraled_cli.lab.tasks.black import BlackTask
 from ultraled_cli.lab.tasks.coarse import CoarseTask
 from ultraled_cli.lab.tasks.denoiser import DenoiserTask
 from ultraled_cli.lab.tasks.paper import PaperDenoiserTask, PaperRatioTask
 from ultraled_cli.lab.tasks.ratio import RatioTask
 from ultraled_cli.lab.tasks.rise import PhotoDenoiserTask, RiseTask
 from ultraled_cli.lab.tasks.task import Task
+from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.finisher import PhotoDenoiser
@@ -18,15 +20,16 @@ from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.nets.rise import Rise
 
+FAST_LEVELS = [[16, 0, 1, 32], [32, 1, 1, 48], [48, 2, 0, 64]]
+BEST_LEVELS = [[48, 0, 1, 64], [64, 1, 1, 96], [96, 4, 0, 128]]
 LEVELS = {
     "coarse": [[16, 1, 1], [32, 1, 1], [48, 1, 1], [64, 1, 0]],
-    "bayer": [[24, 0, 1], [32, 1, 1], [48, 2, 0]],
-    "general": [[24, 0, 1], [32, 1, 1], [48, 2, 0]],
+    "bayer": FAST_LEVELS,
+    "general": FAST_LEVELS,
     "ratio": [[16, 0, 1], [24, 0, 1], [32, 0, 1], [32, 1, 0]],
     "photo": [[24, 0, 1], [32, 1, 1], [48, 1, 1], [64, 1, 0]],
 }
-BEST_LEVELS = [[48, 0, 1], [64, 1, 1], [96, 2, 0]]
-WIDTHS = {"paper_ratio": 16, "paper_denoiser": 16, "rise": 232}
+WIDTHS = {"black": 32, "paper_ratio": 16, "paper_denoiser": 16, "rise": 232}
 
 
 def architecture(part: str, *, best: bool, width: int | None) -> dict[str, Any]:
@@ -35,14 +38,17 @@ def architecture(part: str, *, best: bool, width: int | None) -> dict[str, Any]:
     return {"levels": BEST_LEVELS if best and part in ("bayer", "general") else LEVELS[part]}
 
 
-def task_for(part: str, model: Model, camera: SensorSource | None) -> Task:
+def task_for(part: str, model: Model, camera: SensorSource | None, teacher: Model | None) -> Task:
     """The task trains `model`'s own network for `part`, and holds the others frozen."""
     paper_camera = camera or PUBLISHED["sony-a7m4"]
     match part:
+        case "black":
+            return BlackTask(model.get(BlackMeter), camera)
         case "coarse":
             return CoarseTask(model.get(CoarseDenoiser), camera)
         case "bayer":
-            return DenoiserTask(model.get(BayerDenoiser), model.get(CoarseDenoiser), camera)
+            taught = teacher and teacher.get(BayerDenoiser)
+            return DenoiserTask(model.get(BayerDenoiser), model.get(CoarseDenoiser), camera, taught)
         case "general":
             return DenoiserTask(model.get(GeneralDenoiser), model.get(CoarseDenoiser), camera)
         case "ratio":

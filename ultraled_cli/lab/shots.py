@@ -68,10 +68,11 @@ def random_shot(
     )
     optics = random_optics(rng, layout)
     signal = cv2.transform(scene, optics.srgb_to_camera)
-    if layout.kind != "mono" and rng.random() < 0.11:
+    if layout.kind != "mono" and rng.random() < 0.12:
         # Stage light: all over the shot, or in patches among white light.
         patches = cv2.resize(rng.uniform(rng.choice([-1, 0.8]), 2, (4, 4)).clip(0, 1), (side, side))
         led = NARROW_LIGHTS[rng.choice(len(NARROW_LIGHTS), p=NARROW_MIX)] * 1.5
+        led *= np.exp(rng.normal(0, 0.3, 3))
         signal *= 1 + patches[..., None].astype(np.float32) * (led - 1)
     sensor = camera(rng) if camera else random_sensor(rng, white_e)
     return Shot(signal, lift, sensor, optics)

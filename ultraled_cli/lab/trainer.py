@@ -55,7 +55,7 @@ def train(
     training, held_out = scenes
     net = task.net.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     net.train()
-    optimiser = Optimiser(net, task.learning_rate, muon=task.uses_muon)
+    optimiser = Optimiser(net, task.learning_rate, soap=task.uses_soap)
     first = load_checkpoint(run.checkpoint, net, optimiser)
     validation: list[Batch] = []
     for step, batch in enumerate(_batches(task, training, run, first), first):

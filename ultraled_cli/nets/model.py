@@ -12,6 +12,7 @@ from torch import nn
 from ultraled_cli.errors import UsageError
 from ultraled_cli.files.atomic import atomic_write
 from ultraled_cli.files.models import Header, header_text, read_header
+from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.device import fast_dtype
@@ -24,6 +25,7 @@ from ultraled_cli.nets.unet import UNet
 Net = TypeVar("Net", bound=nn.Module)
 
 PARTS: dict[str, type[nn.Module]] = {
+    "black": BlackMeter,
     "coarse": CoarseDenoiser,
     "bayer": BayerDenoiser,
     "general": GeneralDenoiser,

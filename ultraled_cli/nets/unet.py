@@ -10,17 +10,42 @@ from torch.nn import functional
 from ultraled_cli.nets.device import mixed_precision
 
 Level = Sequence[int]
-"""Channels, then the number of blocks on the way down and on the way up."""
+"""Channels, the number of blocks on the way down and on the way up, and perhaps hidden channels.
+
+A plain block is two 3×3 convolutions. With hidden channels it is one 3×3 and three 1×1, which for
+the same arithmetic denoise better and reach half as far.
+"""
+
+
+def _can_fuse(x: Tensor) -> bool:
+    """oneDNN can apply a ReLU or a sum as it writes a convolution's result, but has no gradient."""
+    return x.is_cpu and torch.is_inference_mode_enabled() and torch.backends.mkldnn.is_available()
+
+
+def _arguments(conv: nn.Conv2d) -> tuple[object, ...]:
+    return conv.weight, conv.bias, conv.padding, conv.stride, conv.dilation, conv.groups
 
 
 class Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, hidden: int, first_px: int, second_px: int) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = nn.Conv2d(width, width, 3, padding=1)
+        self.first = nn.Conv2d(width, hidden, first_px, padding=first_px // 2)
+        self.second = nn.Conv2d(hidden, width, second_px, padding=second_px // 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x).relu_()).add_(x)
+        """In inference, this may overwrite `x`."""
+        if not _can_fuse(x):
+            return self.second(self.first(x).relu_()).add_(x)
+        hidden = torch.ops.mkldnn._convolution_pointwise(x, *_arguments(self.first), "relu", [], "")
+        return torch.ops.mkldnn._convolution_pointwise_.binary(
+            x, hidden, *_arguments(self.second), "add", 1.0, None, [], None
+        )
+
+
+def _blocks(count: int, width: int, hidden: int | None = None) -> nn.Sequential:
+    if hidden is None:
+        return nn.Sequential(*(Block(width, width, 3, 3) for _ in range(count)))
+    return nn.Sequential(*(Block(width, hidden, first_px, 1) for first_px in (3, 1) * count))
 
 
 class UNet(nn.Module):
@@ -34,9 +59,7 @@ class UNet(nn.Module):
         widths = [level[0] for level in levels]
         self.head = nn.Conv2d(inputs, widths[0], 3, padding=1)
         self.encoders, self.decoders = (
-            nn.ModuleList(
-                nn.Sequential(*(Block(level[0]) for _ in range(level[side]))) for level in levels
-            )
+            nn.ModuleList(_blocks(level[side], level[0], *level[3:]) for level in levels)
             for side in (1, 2)
         )
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))

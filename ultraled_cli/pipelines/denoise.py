@@ -5,12 +5,14 @@ import torch
 from torch import Tensor
 
 from ultraled_cli.frames import RawFrame
+from ultraled_cli.imaging.colour import choose_neutral
 from ultraled_cli.imaging.demosaic import spread
 from ultraled_cli.imaging.geometry import Window, whole
 from ultraled_cli.imaging.grid import Grid
 from ultraled_cli.imaging.mosaic import even_bounds, samples_in
 from ultraled_cli.imaging.tone import mix
 from ultraled_cli.layouts import CELL_PX
+from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
 from ultraled_cli.nets.device import to_planes
@@ -42,12 +44,18 @@ class Denoised:
         self.matrix = torch.from_numpy(matrix).to(self.device)
         self.to_camera = torch.from_numpy(np.linalg.inv(matrix)).to(self.device) * to_white
         coarse_net = model.get(CoarseDenoiser)
+        cells = to_planes(prepared.cells, self.device) / self.gain_dn
+        self.black_e = 0.0
+        if prepared.meters_black:
+            neutral = choose_neutral(self.frame.colour, "camera", prepared.cells / self.frame.white_dn)
+            as_shot = cells.new_tensor(neutral / neutral.max()).view(1, 3, 1, 1)
+            self.black_e = float(model.get(BlackMeter)(cells, self.read_variance, as_shot))
 
         def clean(cells: Tensor) -> Tensor:
-            base = coarse_net.clean_cells(cells / self.gain_dn, self.read_variance, layout)
+            base = coarse_net.clean_cells(cells - self.black_e, self.read_variance, layout)
             return torch.cat([base * to_white, base_levels(base, self.read_variance)], 1)
 
-        planes = tiler.map(clean, to_planes(prepared.cells, self.device), MARGIN_CELLS, 2**OCTAVES)
+        planes = tiler.map(clean, cells, MARGIN_CELLS, 2**OCTAVES)
         self.base = Grid(planes[:, 3:], (CELL_PX, CELL_PX))
         self.coarse = Grid(planes[:, :3], (CELL_PX, CELL_PX))
         """The coarse path's result, on the same scale as a window."""
@@ -55,7 +63,7 @@ class Denoised:
     def __call__(self, window: Window) -> Tensor:
         frame, kind = self.frame, self.frame.layout.kind
         outer = window.grown_evenly(MARGIN_PX, 2 * self.net.unet.stride, even_bounds(frame))
-        electrons = to_planes(samples_in(frame, outer), self.device) / self.gain_dn
+        electrons = to_planes(samples_in(frame, outer), self.device) / self.gain_dn - self.black_e
         mask = [] if kind == "bayer" else [_sampled(frame, outer, self.device)]
         rgb: Tensor = self.net(
             electrons, self.base.enlarged(outer, step=2), self.read_variance, self.matrix, *mask

@@ -26,6 +26,8 @@ class Prepared:
     saturation_dn: float
     neutral: Array
     ratio: float
+    meters_black: bool
+    """Whether nothing better than the picture itself can tell the black level's error."""
     warnings: tuple[str, ...] = ()
 
     @property
@@ -63,7 +65,12 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
     if frame.colour.xyz_to_camera is None and not is_mono:
         warnings.append("no colour matrix is known for this camera, so colours may be off")
     saturation_dn = defects.saturation_dn(samples, layout, frame.white_dn)
-    return Prepared(frame, noise, cells, saturation_dn, neutral, ratio, tuple(warnings))
+    is_black_known = frame.black_is_measured or any(
+        source is not None for source in (calibration, options.dark_frame, options.black_level)
+    )
+    # A sequence would flicker if each frame had its own black.
+    meters_black = not (is_black_known or is_mono or options.lock)
+    return Prepared(frame, noise, cells, saturation_dn, neutral, ratio, meters_black, tuple(warnings))
 
 
 def _noise_of(frame: RawFrame) -> NoiseProfile:

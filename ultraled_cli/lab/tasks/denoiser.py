@@ -13,17 +13,22 @@ from ultraled_cli.lab.losses import as_seen, picture_loss, rms
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import Optics
 from ultraled_cli.lab.shots import SensorSource, Shot, random_shot
-from ultraled_cli.lab.tasks.task import Batch, Task, crops, planes, scalar
+from ultraled_cli.lab.tasks.task import Batch, Task, crops, planes, scalar, stack
 from ultraled_cli.layouts import CELL_PX, LAYOUTS, Kind, Layout
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
 
 SHOT_PX, CROP_PX = 256, 128
 OTHER_KINDS: tuple[Kind, ...] = ("xtrans", "linear", "mono")
+TEACHER_SHARE = 0.85
 OTHER_MIX = (0.55, 0.3, 0.15)
 
 
 class DenoiserTask(Task):
+    """A `teacher` stands in for most of the truth: it holds none of the detail that noise has
+    buried, which a network can't learn and which only shakes its gradients.
+    """
+
     reuse = 4
 
     def __init__(
@@ -31,8 +36,9 @@ class DenoiserTask(Task):
         net: BayerDenoiser | GeneralDenoiser,
         coarse: CoarseDenoiser,
         camera: SensorSource | None = None,
+        teacher: BayerDenoiser | GeneralDenoiser | None = None,
     ) -> None:
-        self.net, self.coarse, self.camera = net, coarse, camera
+        self.net, self.coarse, self.camera, self.teacher = net, coarse, camera, teacher
         self.is_general = isinstance(net, GeneralDenoiser)
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
@@ -58,26 +64,30 @@ class DenoiserTask(Task):
         example["lift"] = planes(shot.lift * (to_srgb * misjudged / shot.sensor.white_e))
         clean = cv2.transform(shot.signal.clip(0, 1), shot.optics.camera_to_srgb)
         lifted = planes(clean).contiguous() * planes(shot.lift)
-        example["target"], example["blocks"] = as_seen(lifted), _blocks(lifted)
         if self.is_general:
             example["electrons"] = example["electrons"].expand(3, -1, -1)
             example["sampled"] = torch.from_numpy(layout.sampled(SHOT_PX, SHOT_PX))
+        example["truth"] = example["target"] = as_seen(lifted)
+        example["blocks"] = _blocks(lifted)
+        if self.teacher:
+            taught = _lifted(self.teacher, stack([example]))[0]
+            example["target"] = example["truth"].lerp(as_seen(taught), TEACHER_SHARE)
+            example["blocks"].lerp_(_blocks(taught), TEACHER_SHARE)
         return example
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return as_seen(self._lifted(batch)), batch["target"]
+        return as_seen(_lifted(self.net, batch)), batch["truth"]
 
     def loss(self, batch: Batch) -> Tensor:
-        lifted = self._lifted(batch)
+        lifted = _lifted(self.net, batch)
         keeping_light = rms(_blocks(lifted) - batch["blocks"]).mean()
         return picture_loss(as_seen(lifted), batch["target"]) + 0.5 * keeping_light
 
-    def _lifted(self, batch: Batch) -> Tensor:
-        mask = [batch["sampled"].float()] if self.is_general else []
-        result = self.net(
-            batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask
-        )
-        return result * batch["lift"]
+
+def _lifted(net: BayerDenoiser | GeneralDenoiser, batch: Batch) -> Tensor:
+    mask = [batch["sampled"].float()] if "sampled" in batch else []
+    result = net(batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask)
+    return result * batch["lift"]
 
 
 def _blocks(lifted: Tensor) -> Tensor:

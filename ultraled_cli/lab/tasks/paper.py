@@ -24,7 +24,7 @@ LAYOUT = LAYOUTS["bayer"]
 
 class _PaperTask(Task):
     reuse = 6
-    uses_muon = False
+    uses_soap = False
     learning_rate = 0.5
     camera: SensorSource
 

@@ -19,7 +19,7 @@ class Task(ABC):
     batch_size = 8
     reuse = 3
     """How often each example is drawn, on average."""
-    uses_muon = True
+    uses_soap = True
     learning_rate = 1.0
     """As a multiple of the optimisers' usual rates."""
 

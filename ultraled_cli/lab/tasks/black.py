@@ -1,0 +1,75 @@
+"""Training the black meter, on whole night scenes made directly at its scale."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ultraled_cli.imaging.tone import mix
+from ultraled_cli.lab.losses import as_seen, rms
+from ultraled_cli.lab.scenes import Library
+from ultraled_cli.lab.sensor import log_uniform
+from ultraled_cli.lab.shots import SensorSource, random_shot
+from ultraled_cli.lab.tasks.task import Batch, Task, planes, scalar
+from ultraled_cli.layouts import LAYOUTS
+from ultraled_cli.nets.black import BINNED_CELLS, BlackMeter
+
+SIDE_CELLS = 80
+ERROR_SIGMA, EXACT_SHARE = 0.065, 0.3
+"""Black errors as a share of the read noise, and the share of cameras that have none."""
+DENOISED_ERROR = 0.03
+"""What a denoiser leaves anyway. A cast is weighed against it."""
+
+
+class BlackTask(Task):
+    batch_size = 24
+    reuse = 12
+
+    def __init__(self, net: BlackMeter, camera: SensorSource | None = None) -> None:
+        self.net, self.camera = net, camera
+
+    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+        examples: list[Batch] = []
+        while len(examples) < count:
+            examples += self._examples(library, rng)
+        return examples
+
+    def _examples(self, library: Library, rng: np.random.Generator) -> list[Batch]:
+        """One shot, under two black levels."""
+        layout, shrink = LAYOUTS["bayer"], log_uniform(rng, 3, 10)
+        shot = random_shot(
+            library, rng, layout, SIDE_CELLS, shrink=shrink, generated_share=0.1, camera=self.camera
+        )
+        sensor, clean = shot.sensor, shot.signal.clip(0, 1)
+        cells = np.dstack(
+            [
+                sensor.binned(count).expose(clean[..., colour], rng) / count - sensor.bias_e
+                for colour, count in enumerate(layout.samples_per_cell())
+            ]
+        )
+        small = (SIDE_CELLS // BINNED_CELLS,) * 2
+        shared = {
+            "read_variance": scalar(sensor.read_variance * np.exp(rng.normal(0, 0.15))),
+            "neutral": planes((shot.optics.neutral * np.exp(rng.normal(0, 0.04, 3)))[None, None]),
+            "clean": planes(cv2.resize(clean, small, interpolation=cv2.INTER_AREA) * sensor.white_e),
+            "lift": planes(cv2.resize(shot.lift, small) / sensor.white_e),
+            "matrix": torch.from_numpy(shot.optics.camera_to_srgb),
+        }
+        errors = rng.normal(0, ERROR_SIGMA, 2) * (rng.random(2) > EXACT_SHARE)
+        return [
+            shared | {"cells": planes(cells + error), "error": scalar(error)}
+            for error in errors * sensor.read_variance**0.5
+        ]
+
+    def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        left = batch["error"] - self.net(batch["cells"], batch["read_variance"], batch["neutral"])
+        result, target = (
+            as_seen(functional.leaky_relu(mix(batch["matrix"], camera), 0.3) * batch["lift"])
+            for camera in (batch["clean"] + left, batch["clean"])
+        )
+        return result, target
+
+    def loss(self, batch: Batch) -> Tensor:
+        result, target = self.pictures(batch)
+        return (rms(result - target) / DENOISED_ERROR).square().log1p().mean()

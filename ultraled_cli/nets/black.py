@@ -1,0 +1,63 @@
+"""Finding the error in a frame's black level from the picture itself.
+
+An error of a tenth of the read noise is invisible by day. At ×200 it turns the deepest shadows
+green or magenta, colours that light seldom has, and more so the darker they are.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ultraled_cli.imaging.stabilise import signed_log
+from ultraled_cli.imaging.tone import channel_mean
+
+BINNED_CELLS = 4
+LARGEST_ERROR = 0.2
+"""As a share of the read noise. No scene can talk the meter into more."""
+VOTES = 4
+
+
+def _features(cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
+    rgb = functional.avg_pool2d(cells, BINNED_CELLS, ceil_mode=True)
+    rgb = rgb / (neutral * read_variance.sqrt())
+    red, green, blue = rgb.split(1, 1)
+    grey, tints = channel_mean(rgb), torch.cat([(red + blue) / 2 - green, red - blue], 1)
+    camera = [read_variance.log().clamp(-2, 4) / 2, channel_mean(1 / neutral).clamp(max=3) - 1.7]
+    return torch.cat(
+        [
+            signed_log(torch.cat([grey * 2, rgb * 3, tints * 5], 1)),
+            tints * 2 / (channel_mean(rgb.abs()) + 0.3),
+            *(value.expand_as(grey) for value in camera),
+        ],
+        1,
+    )
+
+
+class BlackMeter(nn.Module):
+    """Each part of the frame votes, and says how sure it is. With no deep shadows, none is."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.look = nn.Sequential(
+            nn.Conv2d(10, width, 3, padding=1, padding_mode="replicate"),
+            nn.SiLU(),
+            nn.Conv2d(width, width, 1),
+            nn.SiLU(),
+        )
+        self.local, self.overall = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
+        self.vote = nn.Conv2d(width, 2 * VOTES, 1)
+        self.count = nn.Sequential(nn.Conv2d(2 * VOTES, 16, 1), nn.SiLU(), nn.Conv2d(16, VOTES, 1))
+
+    def forward(self, cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
+        """(N, 3, H, W) cell means in electrons, to the electrons by which all are too high.
+
+        `neutral` is (N, 3, 1, 1), with 1 as its largest. The result is (N, 1, 1, 1).
+        """
+        seen = self.look(_features(cells, read_variance, neutral))
+        seen = functional.silu(self.local(seen) + self.overall(seen.mean((2, 3), keepdim=True)))
+        votes, sureness = self.vote(seen).chunk(2, 1)
+        weights = (sureness * 2).clamp(max=8).exp()
+        total = weights.mean((2, 3), keepdim=True) + 1
+        votes = (votes * weights).mean((2, 3), keepdim=True) / total
+        trust = torch.sigmoid(self.count(torch.cat([votes, total.log()], 1)))
+        return channel_mean(votes * trust).tanh() * LARGEST_ERROR * read_variance.sqrt()
