@@ -181,6 +181,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(scenes, tmp_path):
         "ratio",
         "denoiser --part general",
         "denoiser --part coarse",
+        "denoiser --part black",
+        "denoiser --teacher best",
         "rise",
         "ratio --paper",
         "denoiser --paper --width 4",

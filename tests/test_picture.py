@@ -6,9 +6,11 @@ import pytest
 import rawpy
 from shots import (
     NEUTRAL,
+    SRGB_TO_XYZ,
     TO_CAMERA,
     camera_values,
     chart,
+    decode,
     encode,
     expose,
     leaves,
@@ -67,6 +69,24 @@ def test_a_wrong_black_tag_is_corrected(each_model, dng, tmp_path, source):
     )
 
 
+def black_found_dn(engine, dng, **options):
+    trusting = camera_values(engine.denoise(dng, black_level=512))
+    return (trusting - camera_values(engine.denoise(dng, **options))).mean() * RANGE_DN
+
+
+@pytest.mark.parametrize("error_dn", [-0.5, 0, 0.5])
+def test_a_small_black_error_is_found_from_the_picture(engine, dng, error_dn):
+    shoot(dng, leaves(512, 768) * np.geomspace(1e-4, 3e-3, 768)[:, None], offset=error_dn)
+    assert black_found_dn(engine, dng) == pytest.approx(error_dn, abs=0.2)
+    assert black_found_dn(engine, dng, lock=True) == 0
+
+
+@pytest.mark.parametrize("colour", [(1, 0.1, 1), (0.1, 1, 0.1), (0.05, 0.1, 1)])
+def test_coloured_light_is_not_taken_for_a_black_error(engine, dng, colour):
+    shoot(dng, leaves(512, 768) * colour / 300)
+    assert black_found_dn(engine, dng) == pytest.approx(0, abs=0.25)
+
+
 def test_levels_and_bit_depth_give_one_picture(each_model, dng):
     def colours(bits, black):
         scale = (2**bits - 1 - black) / RANGE_DN
@@ -103,6 +123,22 @@ def test_a_sensor_blue_ramp_keeps_rising(each_model, dng, ratio):
     steps = picture.reshape(128, 8, 64, 3).mean((0, 2))
     assert (np.diff(steps.sum(1)) > 0.005).all()
     assert (steps.argmax(1) == 2).all()
+
+
+def test_pure_blue_is_no_darker_than_the_blues_around_it(engine, dng):
+    ramp = np.linspace(-0.1, 0.1, 512)[None, :, None] * np.ones((64, 1, 1)) * (0, 1, 0) + (0, 0, 1)
+    picture = shown(engine.enhance(shoot(dng, ramp * 0.3, gain=0), ratio=1))
+    luminance = decode(picture).mean(0)[16:-16] @ SRGB_TO_XYZ[1]
+    assert luminance.min() > 0.64 * luminance.max()
+
+
+@pytest.mark.parametrize("pattern", ["RGGB", "linear"])
+@pytest.mark.parametrize(("ratio", "low", "high"), [(10, 0.003, 0.01), (200, 0, 0.003)])
+def test_a_mild_lift_keeps_a_faint_colourless_grain(engine, dng, pattern, ratio, low, high):
+    picture = shown(engine.enhance(shoot(dng, wall(0.2 / ratio), pattern), ratio=ratio))
+    steps = np.diff(picture, axis=1) / 2**0.5
+    assert low < steps[..., 1].std() < high
+    assert (steps[..., 0] - steps[..., 1]).std() < 0.003
 
 
 def test_no_halo_beside_a_ten_stop_edge(each_model, dng):

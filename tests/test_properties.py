@@ -26,9 +26,12 @@ from ultraled_cli.imaging.geometry import Window, stored_view, upright_view, who
 from ultraled_cli.imaging.grid import Grid
 from ultraled_cli.imaging.mosaic import bin_cells, mirrored_indices
 from ultraled_cli.imaging.noise import measure_noise
+from ultraled_cli.imaging.packing import as_pairs, pack, weave
 from ultraled_cli.imaging.stabilise import stabilise, unstabilise
+from ultraled_cli.lab.recipes import BEST_LEVELS, FAST_LEVELS
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.nets.tiling import split
+from ultraled_cli.nets.unet import UNet
 
 colours = arrays(np.float32, (1, 3, 1, 8), elements=st.floats(-1, 8, width=32)).map(
     torch.from_numpy
@@ -108,6 +111,29 @@ def test_a_window_of_a_grid_is_that_part_of_its_enlargement(top, left, side):
     assert torch.allclose(
         Grid.covering(planes, (40, 60)).enlarged(window), full[(..., *window.slices)], atol=1e-5
     )
+
+
+@given(st.integers(1, 3), st.integers(1, 5), st.integers(1, 9))
+def test_packing_is_the_pixel_shuffle(channels, rows, columns):
+    image = torch.arange(8.0 * channels * rows * columns).view(2, channels, 2 * rows, 2 * columns)
+    packed = pack(image)
+    assert torch.equal(packed, torch.nn.functional.pixel_unshuffle(image, 2))
+    assert torch.equal(weave(as_pairs(packed)), image)
+
+
+@pytest.mark.parametrize("levels", [FAST_LEVELS, BEST_LEVELS, [[8, 1, 1], [8, 2, 0]]])
+def test_a_unet_infers_what_it_trained_and_reaches_no_further_than_it_says(levels):
+    torch.manual_seed(0)
+    net = UNet(3, 2, levels).eval()
+    torch.nn.init.normal_(net.tail.weight)
+    image = torch.randn(1, 3, 96, 96, requires_grad=True)
+    result = net(image)
+    with torch.inference_mode():
+        assert torch.allclose(net(image.detach()), result, atol=1e-4)
+    result[..., 48 : 48 + net.stride].sum().backward()
+    felt = image.grad.abs().sum((0, 1, 2)).nonzero()
+    margin = -(-net.reach // net.stride) * net.stride
+    assert 48 - margin - 1 <= felt.min() <= 48 - net.reach + net.stride
 
 
 @given(st.integers(1, 8))

@@ -40,7 +40,9 @@ def _decode(file: BinaryIO, black_level: float | None) -> RawFrame:
     data, colour, metadata = libraw.read_sensor(file, metadata)
     samples, layout, black_dn, is_measured = data.above_black(black_level)
     white_dn = data.white - black_dn
-    return RawFrame(samples, layout, white_dn, colour, metadata, black_dn, black_is_measured=is_measured)
+    return RawFrame(
+        samples, layout, white_dn, colour, metadata, black_dn, black_is_measured=is_measured
+    )
 
 
 def read_exposure(path: Path) -> Metadata:

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from ultraled_cli.imaging.fusion import fuse_steadily
 from ultraled_cli.imaging.grid import fold_nearby
-from ultraled_cli.imaging.tone import channel_mean, decode_srgb
+from ultraled_cli.imaging.tone import channel_mean, decode_srgb, log
 
 DARK = 0.03
 """Lifted values below this count as equally dark, so their noise can't steer the gain."""
@@ -20,7 +20,7 @@ DARK = 0.03
 
 def guide(linear: Tensor, ratio: float | Tensor) -> Tensor:
     """(N, 1, H, W): log2 of how bright each pixel would be at the full ratio."""
-    return (channel_mean(linear).clamp_(0, 1) * ratio).add_(DARK).log2_()
+    return log((channel_mean(linear).clamp_(0, 1) * ratio).add_(DARK)).div_(math.log(2))
 
 
 def gain_of(planes: Tensor, linear: Tensor, ratio: float | Tensor) -> Tensor:

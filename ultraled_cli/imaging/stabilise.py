@@ -1,5 +1,6 @@
 """A variance-stabilising transform for signed Poisson-Gaussian data, and its exact inverse."""
 
+import torch
 from torch import Tensor
 
 ANSCOMBE_OFFSET = 3 / 8
@@ -8,12 +9,12 @@ ANSCOMBE_OFFSET = 3 / 8
 def stabilise(electrons: Tensor, read_variance: Tensor) -> Tensor:
     """z = 2x / (√(|x| + c) + √c), with c = σ² + 3/8. The noise in z is about 1 at any level."""
     c = read_variance + ANSCOMBE_OFFSET
-    return electrons / ((electrons.abs() + c).sqrt() + c.sqrt()) * 2
+    return electrons / torch.add(c.sqrt() / 2, electrons.abs().add_(c).sqrt_(), alpha=0.5)
 
 
 def unstabilise(z: Tensor, read_variance: Tensor) -> Tensor:
     """x = z√c + z|z|/4."""
-    return z * (read_variance + ANSCOMBE_OFFSET).sqrt().add(z.abs(), alpha=0.25)
+    return z.abs().mul_(0.25).add_((read_variance + ANSCOMBE_OFFSET).sqrt()).mul_(z)
 
 
 def signed_root(x: Tensor) -> Tensor:

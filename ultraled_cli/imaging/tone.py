@@ -3,6 +3,7 @@
 import math
 from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -47,9 +48,20 @@ def into_gamut(rgb: Tensor) -> Tensor:
     return (rgb + white).mul_(high / (high + white + 1e-12))
 
 
+def lighten_blue(rgb: Tensor) -> None:
+    """Give the purest blues a little green, in place. They would be dark specks among the others."""
+    red, green, blue = rgb.split(1, 1)
+    green.add_((blue * 0.07).sub_(green).sub_(red, alpha=0.5).clamp_(min=0), alpha=0.8)
+
+
+def log(x: Tensor) -> Tensor:
+    """numpy's logarithm takes a quarter of the time of torch's."""
+    return torch.from_numpy(np.log(x.numpy())) if x.is_cpu and not x.requires_grad else x.log()
+
+
 def power(x: Tensor, exponent: float) -> Tensor:
     """For x above 0. Several times faster than `pow` on a CPU."""
-    return (x.log() * (exponent / math.log(2))).exp2_()
+    return log(x).mul_(exponent / math.log(2)).exp2_()
 
 
 def encode_srgb(linear: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """SOAP (Vyas et al., 2024) on the convolutions and Adam on the rest, under one schedule."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -20,6 +22,17 @@ def _as_filters(weight: Tensor) -> Tensor:
     return filters if filters[0].numel() > LONGEST_FILTER else filters.flatten(1)
 
 
+@contextmanager
+def _narrow_products() -> Iterator[None]:
+    """SOAP's rotations need few digits, and take half the time with them."""
+    usual = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(usual)
+
+
 class Optimiser:
     def __init__(self, net: nn.Module, rate: float, *, soap: bool = True) -> None:
         self.rate = rate
@@ -31,7 +44,13 @@ class Optimiser:
             (torch.optim.Adam(rest, betas=(0.9, 0.98), fused=True), ADAM_RATE)
         ]
         if self.filters:
-            optimiser = SOAP(self.filters, betas=(0.95, 0.99), precondition_frequency=40, eps=1e-10, weight_decay=0.03)
+            optimiser = SOAP(
+                self.filters,
+                betas=(0.95, 0.99),
+                precondition_frequency=40,
+                eps=1e-10,
+                weight_decay=0.03,
+            )
             self.parts.append((optimiser, SOAP_RATE))
 
     def step(self, index: int, total: int) -> None:
@@ -43,7 +62,8 @@ class Optimiser:
                 filters.grad = None if kernel.grad is None else _as_filters(kernel.grad)
             for optimiser, rate in self.parts:
                 optimiser.param_groups[0]["lr"] = rate * self.rate * schedule
-                optimiser.step()
+                with _narrow_products():
+                    optimiser.step()
         for parameter in self.parameters:
             parameter.grad = None
 

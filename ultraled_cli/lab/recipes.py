@@ -47,7 +47,7 @@ def task_for(part: str, model: Model, camera: SensorSource | None, teacher: Mode
         case "coarse":
             return CoarseTask(model.get(CoarseDenoiser), camera)
         case "bayer":
-            taught = teacher and teacher.get(BayerDenoiser)
+            taught = teacher.get(BayerDenoiser) if teacher else None
             return DenoiserTask(model.get(BayerDenoiser), model.get(CoarseDenoiser), camera, taught)
         case "general":
             return DenoiserTask(model.get(GeneralDenoiser), model.get(CoarseDenoiser), camera)

@@ -68,11 +68,23 @@ def random_shot(
     )
     optics = random_optics(rng, layout)
     signal = cv2.transform(scene, optics.srgb_to_camera)
-    if layout.kind != "mono" and rng.random() < 0.12:
-        # Stage light: all over the shot, or in patches among white light.
-        patches = cv2.resize(rng.uniform(rng.choice([-1, 0.8]), 2, (4, 4)).clip(0, 1), (side, side))
-        led = NARROW_LIGHTS[rng.choice(len(NARROW_LIGHTS), p=NARROW_MIX)] * 1.5
-        led *= np.exp(rng.normal(0, 0.3, 3))
-        signal *= 1 + patches[..., None].astype(np.float32) * (led - 1)
+    if layout.kind != "mono" and rng.random() < 0.13:
+        signal = _under_stage_light(signal, rng)
     sensor = camera(rng) if camera else random_sensor(rng, white_e)
     return Shot(signal, lift, sensor, optics)
+
+
+def _under_stage_light(signal: Array, rng: np.random.Generator) -> Array:
+    """Narrow light, all over the shot or in patches. Often a second one glances off the relief."""
+    first, second = (
+        NARROW_LIGHTS[rng.choice(len(NARROW_LIGHTS), 2, p=NARROW_MIX)]
+        * np.exp(rng.normal(0.4, 0.3, (2, 3)))
+    ).astype(np.float32)
+    knots = rng.uniform(rng.choice([-1, 0.8]), 2, (4, 4, 1)).clip(0, 1).astype(np.float32)
+    lit = signal * cv2.resize(1 + knots * (first - 1), signal.shape[:2])
+    if rng.random() < 0.5:
+        return lit
+    light = cv2.transform(signal, np.full((1, 3), 1 / 3)).clip(1e-9)
+    relief = np.roll(light / cv2.GaussianBlur(light, (0, 0), 2), rng.integers(-2, 3, 2), (0, 1))
+    glints = relief.clip(0, 3) ** np.float32(rng.uniform(1, 3))
+    return lit + signal * (glints[..., None] * second * np.float32(rng.uniform(0.2, 1)))

@@ -10,21 +10,24 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ultraled_cli.frames import Array
 from ultraled_cli.imaging.grid import fold_nearby
+from ultraled_cli.imaging.packing import as_pairs, pack, weave
 from ultraled_cli.imaging.stabilise import signed_log, stabilise, unstabilise
 from ultraled_cli.imaging.tone import channel_mean, mix, power
 from ultraled_cli.nets.unet import Level, UNet
 
-RGGB_COLOURS = [0, 1, 1, 2]
 DARKEST = slice(3, 6)
 
 
-def working_matrix(camera_to_srgb: Array) -> Array:
-    """Scaled so that grey keeps its mean count of electrons. The networks' output is in this space."""
-    return (camera_to_srgb * np.linalg.inv(camera_to_srgb).sum(1).mean()).astype(np.float32)
+def working_matrix(camera_to_srgb: Array) -> tuple[Array, float]:
+    """The matrix to the space of the networks' output, and the factor from there to sRGB.
+
+    Grey keeps its mean count of electrons in that space.
+    """
+    grey = float(np.linalg.inv(camera_to_srgb).sum(1).mean())
+    return (camera_to_srgb * grey).astype(np.float32), 1 / grey
 
 
 def base_levels(cells: Tensor, read_variance: Tensor) -> Tensor:
@@ -49,16 +52,13 @@ class _Base:
         level, darkest, brightest = levels.split(3, 1)
         floor = channel_mean(darkest)
         # Beside a lamp the blur is a thousand times too bright. Dark samples take the dark side's.
-        trust = (channel_mean(z) - floor).clamp_(min=0).mul_(2).add_(3) / (
-            channel_mean(level) - floor
-        ).clamp_(min=1)
+        # Both gates have a floor, so that noise and ordinary edges can't flick them into a zipper.
+        height = (channel_mean(z) - floor).mul_(2).add_(3).clamp_(min=10)
+        trust = height.div_((channel_mean(level) - floor).clamp_(min=1)).clamp_(max=1).square_()
         # There, too, the network's slightest error would outshine the wall. Plain wall takes no detail.
-        self.has_detail = (
-            ((departure + 0.5) * 12 / (brightest - floor).clamp_(min=1)).clamp_(0, 1).square_()
-        )
-        self.camera_level = torch.lerp(
-            darkest, level, trust.clamp_(0, 1).square_().mul_(self.has_detail)
-        )
+        contrast = (brightest - floor).clamp_(min=1)
+        self.has_detail = departure.clamp(min=2.5).mul_(12).div_(contrast).clamp_(max=1).square_()
+        self.camera_level = torch.lerp(darkest, level, trust.mul_(self.has_detail))
         electrons = unstabilise(self.camera_level, read_variance)
         working = mix(matrix, electrons)
         self.level, self.read_variance = stabilise(working, read_variance), read_variance
@@ -76,8 +76,12 @@ class _Base:
 
     def with_detail(self, detail: Tensor) -> Tensor:
         scale = self.scale * self.has_detail
-        z = torch.addcmul(self.level[:, :, None], scale[:, :, None], detail.unflatten(1, (3, 4)))
-        return functional.pixel_shuffle(unstabilise(z.flatten(1, 2), self.read_variance), 2)
+        z = as_pairs(detail).mul_(scale[:, :, :, None]).add_(self.level[:, :, :, None])
+        return weave(unstabilise(z, self.read_variance[..., None]))
+
+
+def _rggb(rgb: Tensor) -> Tensor:
+    return torch.cat([rgb[:, :2], rgb[:, 1:]], 1)
 
 
 class BayerDenoiser(nn.Module):
@@ -89,10 +93,10 @@ class BayerDenoiser(nn.Module):
         self, electrons: Tensor, levels: Tensor, read_variance: Tensor, matrix: Tensor
     ) -> Tensor:
         """An RGGB mosaic (N, 1, H, W) to clean RGB. `levels` are `base_levels`, at half size."""
-        z = stabilise(functional.pixel_unshuffle(electrons, 2), read_variance)
-        departure = (z - levels[:, DARKEST][:, RGGB_COLOURS]).abs_().amax(1, keepdim=True)
+        z = stabilise(pack(electrons), read_variance)
+        departure = (z - _rggb(levels[:, DARKEST])).abs_().amax(1, keepdim=True)
         base = _Base(levels, z, departure, read_variance, matrix)
-        noisy = (z - base.camera_level[:, RGGB_COLOURS]) / base.camera_scale[:, RGGB_COLOURS]
+        noisy = z.sub_(_rggb(base.camera_level)).div_(_rggb(base.camera_scale))
         return base.with_detail(self.unet(torch.cat([noisy, *base.context()], 1)))
 
 
@@ -112,9 +116,9 @@ class GeneralDenoiser(nn.Module):
         sampled: Tensor,
     ) -> Tensor:
         """`electrons` is (N, 1 or 3, H, W). `sampled` is (N, 3, H, W): 1 where a colour was seen."""
-        z = stabilise(functional.pixel_unshuffle(electrons, 2), read_variance)
+        z = stabilise(pack(electrons), read_variance)
         sites = z.unflatten(1, (-1, 4))
-        mask = functional.pixel_unshuffle(sampled, 2).unflatten(1, (3, 4))
+        mask = pack(sampled).unflatten(1, (3, 4))
         departure = (
             (sites - levels[:, DARKEST, None]).mul_(mask).abs_().flatten(1, 2).amax(1, keepdim=True)
         )

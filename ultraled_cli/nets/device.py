@@ -10,6 +10,8 @@ from torch import Tensor
 
 from ultraled_cli.errors import UsageError
 from ultraled_cli.frames import Array
+from ultraled_cli.imaging.geometry import Window
+from ultraled_cli.layouts import Layout
 
 
 def choose_device(name: str) -> torch.device:
@@ -53,6 +55,12 @@ def to_planes(image: Array, device: torch.device) -> Tensor:
     if device.type == "cuda":
         planes = planes.pin_memory()
     return planes.to(device, non_blocking=device.type == "cuda").contiguous()
+
+
+def sampled_planes(layout: Layout, window: Window, device: torch.device) -> Tensor:
+    """(1, 3, H, W): 1 where a photosite of the window sees a colour, else 0."""
+    mask = layout.sampled(*window.size, window.top, window.left)
+    return torch.from_numpy(mask.view(np.uint8))[None].to(device).float()
 
 
 def to_pixels(planes: Tensor, dtype: type) -> Array:

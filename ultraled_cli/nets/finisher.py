@@ -6,7 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ultraled_cli.imaging.packing import as_pairs, pack, weave
 from ultraled_cli.imaging.stabilise import signed_root
+from ultraled_cli.imaging.tone import channel_mean
 from ultraled_cli.nets.unet import Level, UNet
 
 MEAN_PX = 16
@@ -24,8 +26,8 @@ class PhotoDenoiser(nn.Module):
         `gain` is at half size, or one value. `noise` is `photo_noise`'s pair, as (N, 2, 1, 1).
         """
         scale = noise.sum(1, keepdim=True) * 2 + 1 / 255
-        packed = functional.pixel_unshuffle(dark, 2)
-        level = packed.mean(1, keepdim=True)
+        packed = pack(dark)
+        level = channel_mean(packed)
         gain = gain.expand_as(level)
         told = [
             (level * gain).clamp(max=1.5) * 2 - 1,
@@ -43,4 +45,4 @@ class PhotoDenoiser(nn.Module):
         change = self.unet(torch.cat([signed_root(detail), *told], 1))
         # Where a picture is crushed to black there is no noise, and nothing may be added.
         scale = scale * (mean.amax(1, keepdim=True) * 500).clamp(0, 1)
-        return functional.pixel_shuffle(torch.addcmul(packed, change, scale), 2)
+        return dark + weave(as_pairs(change) * scale[:, :, :, None])

@@ -16,9 +16,13 @@ Progress = Callable[[float], None]
 """Called with the share of the work that is done, 0 to 1."""
 
 CPU_TILE_PX, GPU_TILE_PX, SMALLEST_TILE_PX = 800, 2048, 128
-SMALL_COPY_TILE_PX = 320
+SMALL_COPY_TILE_PX = 448
 STRIP_PIXELS = 1 << 16
 MAX_WORKERS = 12
+
+
+class DeviceFullError(UltraledError):
+    pass
 
 
 def part_of(progress: Progress | None, start: float, stop: float) -> Progress | None:
@@ -79,13 +83,9 @@ class Tiler:
         while True:
             try:
                 return self._run(split(area, self.tile_px, self.workers), work, progress)
-            except RuntimeError as error:
-                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(
-                    error
-                ):
-                    raise
+            except DeviceFullError:
                 if self.tile_px <= SMALLEST_TILE_PX:
-                    raise UltraledError("the GPU is out of memory; use --device cpu") from None
+                    raise
                 self.tile_px //= 2
             torch.cuda.empty_cache()
 
@@ -125,5 +125,10 @@ class Tiler:
                 future.result()
                 if progress:
                     progress(done / len(futures))
+        except RuntimeError as error:
+            # MPS has no class of its own for this.
+            if isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):
+                raise DeviceFullError("the GPU is out of memory; use --device cpu") from None
+            raise
         finally:
             wait([future for future in futures if not future.cancel()])

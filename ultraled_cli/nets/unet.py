@@ -68,6 +68,14 @@ class UNet(nn.Module):
         for parameter in self.tail.parameters():
             nn.init.zeros_(parameter)
         self.stride: int = 2 ** (len(levels) - 1)
+        self.reach = 2 + sum(
+            2**depth * (conv.kernel_size[0] // 2)
+            for side in (self.encoders, self.decoders)
+            for depth, blocks in enumerate(side)
+            for conv in blocks.modules()
+            if isinstance(conv, nn.Conv2d)
+        )
+        """How far an input pixel is felt beyond its own `stride` × `stride` square."""
 
     def convolve(self, x: Tensor) -> Tensor:
         x = self.head(x)
@@ -81,14 +89,15 @@ class UNet(nn.Module):
         return self.tail(x)
 
     def forward(self, x: Tensor) -> Tensor:
-        """(N, inputs, H, W) to (N, outputs, H, W), float32 whatever the weights are."""
+        """(N, inputs, H, W) to (N, outputs, H, W), channels last and perhaps in a narrow float."""
         x = x.to(self.head.weight.dtype).contiguous(memory_format=torch.channels_last)
         with mixed_precision(x.device, enabled=self.training):
-            x = self.convolve(x)
-        return x.to(torch.float32, memory_format=torch.contiguous_format)
+            return self.convolve(x)
 
     def any_size(self, x: Tensor) -> Tensor:
+        """As `forward`, for any sides, and as plain float32 planes."""
         height, width = x.shape[2:]
         if height % self.stride or width % self.stride:
             x = functional.pad(x, (0, -width % self.stride, 0, -height % self.stride), "replicate")
-        return self.forward(x)[:, :, :height, :width]
+        x = self.forward(x)[:, :, :height, :width]
+        return x.to(torch.float32, memory_format=torch.contiguous_format)

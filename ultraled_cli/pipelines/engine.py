@@ -10,7 +10,8 @@ from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.nets.tiling import Progress, Tiler
 from ultraled_cli.options import Options
-from ultraled_cli.pipelines.denoise import Denoised, with_noise
+from ultraled_cli.pipelines.denoise import Denoised
+from ultraled_cli.pipelines.grain import with_grain, with_noise
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.render import Camera
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene, Source, gather
@@ -41,7 +42,7 @@ def engine_scene(
     gains = None
     if ratio > 1:
         camera = Camera(prepared, small.size, tiler.device)
-        linear = tone.into_gamut(camera.to_srgb(small.planes, whole(small.size))).clamp_(0, 1)
+        linear = tone.into_gamut(camera.corrected(small.planes, whole(small.size))).clamp_(0, 1)
         local_share = 1 if options.lock else ratio_map.bareness(linear, ratio)
         planes = torch.zeros(())
         if local_share > 0:
@@ -52,7 +53,8 @@ def engine_scene(
         if frame.layout.kind == "mono":
             planes = planes[:, [1, 1, 1, 3]]
         gains = Grid(planes, small.cell_px)
-    source = with_noise(source, frame, 1 - options.strength)
+    source = with_grain(source, prepared) if lift else source
+    source = with_noise(source, prepared, 1 - options.strength)
     return Scene(frame.size, source, small, gains, ratio, tone.knee_for(ratio), is_kept)
 
 

@@ -42,7 +42,7 @@ class Painter:
         self, view: View, canvases: list[Canvas], shade: Callable[[Window, Tensor], list[Tensor]]
     ) -> None:
         def work(window: Window) -> None:
-            rgb = view.scene.camera_rgb(window)
+            rgb = view.scene.source(window)
             for strip in strips(window, rgb.device):
                 layers = shade(strip, rgb[(..., *strip.within(window).slices)])
                 for canvas, planes in zip(canvases, layers, strict=True):
@@ -57,7 +57,7 @@ class Painter:
         canvases = [self._canvas(view, 3, dtype)] + [self._canvas(view, 1, np.uint8)] * hdr
 
         def shade(window: Window, rgb: Tensor) -> list[Tensor]:
-            linear = view.camera.to_srgb(rgb, window)
+            linear = view.camera.corrected(rgb, window)
             inside = tone.into_gamut(linear)
             gain = view.scene.gain(window, inside)
             layers = [view.display.encode(linear, inside, gain).mul_(np.iinfo(dtype).max)]
@@ -81,12 +81,13 @@ class Painter:
 
         def shade(window: Window, rgb: Tensor) -> list[Tensor]:
             if lifted:
-                inside = tone.into_gamut(view.camera.to_srgb(rgb, window))
+                inside = tone.into_gamut(view.camera.corrected(rgb, window))
                 encoded = replace(view.display, space="srgb").encode(
                     inside, inside, view.scene.gain(window, inside)
                 )
                 rgb = view.camera.from_srgb(tone.decode_srgb(encoded))
             else:
+                rgb = view.camera.from_srgb(rgb)
                 # Editors find clipped photosites by their being at white.
                 rgb = view.camera.unshaded(
                     rgb.masked_fill(rgb > 0.97 * view.camera.saturation, 1), window
@@ -109,7 +110,8 @@ class Painter:
         darktable ignores a linear DNG's black level, so any room to spare would tint its shadows.
         """
         noise = self.prepared.noise.read_sigma_dn / self.frame.white_dn
-        darkest = float(np.quantile(view.scene.small.planes[0, :, ::3, ::3].cpu().numpy(), 0.002))
+        small = view.camera.from_srgb(view.scene.small.planes[..., ::3, ::3])
+        darkest = float(np.quantile(small.cpu().numpy(), 0.002))
         room = (0.1 + 4 * (1 - strength)) * noise - darkest
         return min(max(math.ceil(room * DNG_WHITE), 1), DNG_WHITE // 4)
 
@@ -119,7 +121,7 @@ class Painter:
         stops = max(math.log2(self.prepared.ratio), 1)
 
         def shade(window: Window, rgb: Tensor) -> list[Tensor]:
-            inside = tone.into_gamut(view.camera.to_srgb(rgb, window))
+            inside = tone.into_gamut(view.camera.corrected(rgb, window))
             gain = torch.ones_like(inside) * view.scene.gain(window, inside)
             return [gain.mean(1, keepdim=True).log2_() * (255 / stops)]
 

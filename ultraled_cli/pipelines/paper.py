@@ -17,7 +17,7 @@ from ultraled_cli.nets.device import to_planes
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.tiling import Progress, Tiler, part_of
 from ultraled_cli.options import PAPER_MAX_RATIO, Options
-from ultraled_cli.pipelines.denoise import with_noise
+from ultraled_cli.pipelines.grain import with_noise
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene, gather
 
@@ -93,6 +93,7 @@ def paper_scene(
     gain = ratio / stages.smoothed.clamp(min=paper.LEAST_RATIO_MAP)
     lifted = paper.unpack(stages.denoised)
     neutral = torch.from_numpy(prepared.neutral).to(tiler.device)
+    to_srgb = torch.from_numpy(prepared.camera_to_srgb).to(tiler.device)
     gains = Grid(torch.cat([gain.log2().expand(-1, 3, -1, -1), torch.zeros_like(gain)], 1), (2, 2))
     saturation = prepared.saturation_dn / frame.white_dn
 
@@ -106,8 +107,8 @@ def paper_scene(
         )
         shot = shot[(..., *window.within(outer).slices)]
         clipped = tone.clippedness(shot.amin(1, keepdim=True), saturation)
-        return torch.lerp(rgb, shot.maximum(rgb), clipped)
+        return tone.mix(to_srgb, torch.lerp(rgb, shot.maximum(rgb), clipped))
 
     kept = gather(clean, frame.size, 3, tiler, None)
-    source = with_noise(kept.enlarged, frame, 1 - options.strength)
+    source = with_noise(kept.enlarged, prepared, 1 - options.strength)
     return Scene(frame.size, source, kept.shrunk(SMALL_COPY_PX), gains, ratio, KNEE, is_kept=True)

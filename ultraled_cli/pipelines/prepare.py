@@ -35,6 +35,10 @@ class Prepared:
         is_mono = self.frame.layout.kind == "mono"
         return np.eye(3, dtype=np.float32) if is_mono else balanced_to_srgb(self.frame.colour)
 
+    @property
+    def camera_to_srgb(self) -> Array:
+        return self.balanced_to_srgb / self.neutral
+
 
 def prepare_file(path: Path, options: Options) -> Prepared:
     return prepare(read_raw(path, options.black_level), options)
@@ -70,7 +74,9 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
     )
     # A sequence would flicker if each frame had its own black.
     meters_black = not (is_black_known or is_mono or options.lock)
-    return Prepared(frame, noise, cells, saturation_dn, neutral, ratio, meters_black, tuple(warnings))
+    return Prepared(
+        frame, noise, cells, saturation_dn, neutral, ratio, meters_black, tuple(warnings)
+    )
 
 
 def _noise_of(frame: RawFrame) -> NoiseProfile:

@@ -1,8 +1,9 @@
-"""The ISP: from clean camera RGB to the values of an output file, one window at a time."""
+"""The ISP: from the clean picture to the values of an output file, one window at a time."""
 
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,32 +26,30 @@ class Camera:
         self.saturation = prepared.saturation_dn / frame.white_dn
         self.baseline = 2**frame.baseline_ev
         self.neutral = torch.from_numpy(prepared.neutral).to(device)
-        self.matrix = torch.from_numpy(prepared.balanced_to_srgb).to(device) * self.baseline
+        self.matrix = torch.from_numpy(prepared.camera_to_srgb).to(device)
+        inverse = np.linalg.inv(prepared.camera_to_srgb)
+        self.inverse = torch.from_numpy(inverse).to(device)
+        self.safe_level = tone.CLIP_RAMP[0] * self.saturation / np.abs(inverse).sum(1).max()
+        """No channel of the sensor is near clipping under this sRGB level."""
         self.shading = None
         if frame.gain_map is not None:
             self.shading = Grid.covering(to_planes(frame.gain_map.gains, device), size)
-
-    def clipped(self, camera: Tensor) -> Tensor | None:
-        """How clipped each channel is, 0 to 1; None where nothing is."""
-        if camera.max() <= tone.CLIP_RAMP[0] * self.saturation:
-            return None
-        return tone.clippedness(camera, self.saturation)
 
     def unshaded(self, camera: Tensor, window: Window) -> Tensor:
         return camera if self.shading is None else camera * self.shading.enlarged(window)
 
     def from_srgb(self, linear_srgb: Tensor) -> Tensor:
-        to_camera = torch.linalg.inv((self.matrix / self.neutral).cpu()).to(linear_srgb.device)
-        return tone.mix(to_camera * self.baseline, linear_srgb)
+        return tone.mix(self.inverse, linear_srgb)
 
-    def to_srgb(self, camera: Tensor, window: Window) -> Tensor:
-        """Linear sRGB. Colours outside its gamut have negative channels."""
-        clipped, camera = self.clipped(camera), self.unshaded(camera, window)
-        if clipped is None:
-            return tone.mix(self.matrix / self.neutral, camera)
-        return tone.mix(
-            self.matrix, tone.mend_highlights(camera / self.neutral.view(3, 1, 1), clipped)
-        )
+    def corrected(self, rgb: Tensor, window: Window) -> Tensor:
+        """A `Source`'s window as linear sRGB. Colours outside its gamut have negative channels."""
+        if self.shading is None and max(rgb.amax(), -rgb.amin()) < self.safe_level:
+            return rgb if self.baseline == 1 else rgb * self.baseline
+        camera = self.from_srgb(rgb)
+        clipped = tone.clippedness(camera, self.saturation)
+        balanced = self.unshaded(camera, window).div_(self.neutral.view(3, 1, 1))
+        to_srgb = self.matrix * self.neutral * self.baseline
+        return tone.mix(to_srgb, tone.mend_highlights(balanced, clipped))
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,7 @@ class Display:
     def encode(self, linear_srgb: Tensor, inside: Tensor, gain: Tensor | float) -> Tensor:
         """`inside` is `linear_srgb` brought into sRGB's gamut. The result is from 0 to 1."""
         lifted = inside * (gain if self.exposure == 1 else gain * self.exposure)
+        tone.lighten_blue(lifted)
         encoded = tone.shoulder(tone.encode_srgb(lifted), self.knee)
         if self.space == "srgb":
             return encoded

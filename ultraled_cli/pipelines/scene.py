@@ -1,4 +1,4 @@
-"""What a model makes of a frame: clean camera RGB, and the gain to give each part of it."""
+"""What a model makes of a frame: a clean picture, and the gain to give each part of it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,13 +14,13 @@ from ultraled_cli.nets.tiling import Progress, Tiler
 SMALL_COPY_PX = 1024
 
 Source = Callable[[Window], Tensor]
-"""Camera RGB for a window: (1, 3, H, W), signed, not lifted, with white at 1."""
+"""A window's camera RGB, times `camera_to_srgb`: (1, 3, H, W), signed, not lifted, white at 1."""
 
 
 @dataclass(frozen=True)
 class Scene:
     size: Size
-    camera_rgb: Source
+    source: Source
     small: Grid
     """The same picture, at most `SMALL_COPY_PX` across."""
     gains: Grid | None
@@ -39,7 +39,7 @@ class Scene:
         small = self.small.shrunk(longest)
         copy = Grid(small.planes, (1, 1))
         gains = self.gains and Grid.covering(self.gains.shrunk(longest).planes, small.size)
-        return replace(self, size=small.size, camera_rgb=copy.enlarged, small=copy, gains=gains)
+        return replace(self, size=small.size, source=copy.enlarged, small=copy, gains=gains)
 
 
 def gather(

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.imaging.tone import mix
+from ultraled_cli.lab.generated import tint
 from ultraled_cli.lab.losses import as_seen, rms
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import log_uniform
@@ -41,7 +42,10 @@ class BlackTask(Task):
         shot = random_shot(
             library, rng, layout, SIDE_CELLS, shrink=shrink, generated_share=0.1, camera=self.camera
         )
-        sensor, clean = shot.sensor, shot.signal.clip(0, 1)
+        # Much night light isn't the white that the camera was set for.
+        light = tint(rng, rng.choice([0, 0.3, 0.9], p=[0.75, 0.15, 0.1]))
+        seen = shot.optics.srgb_to_camera * light @ shot.optics.camera_to_srgb
+        sensor, clean = shot.sensor, cv2.transform(shot.signal, seen).clip(0, 1)
         cells = np.dstack(
             [
                 sensor.binned(count).expose(clean[..., colour], rng) / count - sensor.bias_e
@@ -52,7 +56,9 @@ class BlackTask(Task):
         shared = {
             "read_variance": scalar(sensor.read_variance * np.exp(rng.normal(0, 0.15))),
             "neutral": planes((shot.optics.neutral * np.exp(rng.normal(0, 0.04, 3)))[None, None]),
-            "clean": planes(cv2.resize(clean, small, interpolation=cv2.INTER_AREA) * sensor.white_e),
+            "clean": planes(
+                cv2.resize(clean, small, interpolation=cv2.INTER_AREA) * sensor.white_e
+            ),
             "lift": planes(cv2.resize(shot.lift, small) / sensor.white_e),
             "matrix": torch.from_numpy(shot.optics.camera_to_srgb),
         }

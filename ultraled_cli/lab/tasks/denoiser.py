@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from ultraled_cli.frames import Array
@@ -36,7 +36,7 @@ class DenoiserTask(Task):
         net: BayerDenoiser | GeneralDenoiser,
         coarse: CoarseDenoiser,
         camera: SensorSource | None = None,
-        teacher: BayerDenoiser | GeneralDenoiser | None = None,
+        teacher: BayerDenoiser | None = None,
     ) -> None:
         self.net, self.coarse, self.camera, self.teacher = net, coarse, camera, teacher
         self.is_general = isinstance(net, GeneralDenoiser)
@@ -55,7 +55,7 @@ class DenoiserTask(Task):
     @torch.no_grad()
     def _example(self, shot: Shot, layout: Layout, rng: np.random.Generator) -> Batch:
         # The meter is a little off on real frames, and more often high than low.
-        misjudged = np.float32(np.exp(rng.normal(0.05, 0.1)))
+        misjudged = np.float32(np.exp(rng.normal(0.07, 0.1)))
         electrons = _expose(shot, layout, rng) / misjudged
         read_variance = shot.sensor.read_variance / misjudged**2 * np.exp(rng.normal(0, 0.15))
         example, to_srgb = denoiser_inputs(
@@ -84,9 +84,11 @@ class DenoiserTask(Task):
         return picture_loss(as_seen(lifted), batch["target"]) + 0.5 * keeping_light
 
 
-def _lifted(net: BayerDenoiser | GeneralDenoiser, batch: Batch) -> Tensor:
+def _lifted(net: nn.Module, batch: Batch) -> Tensor:
     mask = [batch["sampled"].float()] if "sampled" in batch else []
-    result = net(batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask)
+    result = net(
+        batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask
+    )
     return result * batch["lift"]
 
 
@@ -101,7 +103,7 @@ def denoiser_inputs(
     """A full-size network's arguments for a shot, and the factor from its output to sRGB."""
     variance = scalar(read_variance)
     cells = coarse.clean_cells(planes(bin_cells(electrons, layout))[None], variance, layout)
-    matrix = working_matrix(optics.camera_to_srgb)
+    matrix, to_srgb = working_matrix(optics.camera_to_srgb)
     inputs = {
         "electrons": planes(electrons),
         "levels": functional.interpolate(
@@ -110,7 +112,7 @@ def denoiser_inputs(
         "read_variance": variance,
         "matrix": torch.from_numpy(matrix),
     }
-    return inputs, float(optics.camera_to_srgb[1, 1] / matrix[1, 1])
+    return inputs, to_srgb
 
 
 def _expose(shot: Shot, layout: Layout, rng: np.random.Generator) -> Array:
