@@ -25,8 +25,15 @@ def channel_mean(image: Tensor) -> Tensor:
 
 
 def clippedness(camera: Tensor, saturation: float) -> Tensor:
+    """0 to 1 for each channel."""
     low, high = (share * saturation for share in CLIP_RAMP)
-    return ((camera - low) / (high - low)).clamp_(0, 1)
+    clipped = ((camera - low) / (high - low)).clamp_(0, 1)
+    # Green clips first. Where it seems not to have but another did, and all are high,
+    # it was only misjudged.
+    red, green, blue = clipped.split(1, 1)
+    all_high = (camera.amin(1, keepdim=True) * (4 / saturation)).sub_(1.2).clamp_(0, 1)
+    green.clamp_(min=all_high.mul_(torch.maximum(red, blue)))
+    return clipped
 
 
 def mend_highlights(balanced: Tensor, clipped: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from ultraled_cli.imaging.tone import channel_mean
 BINNED_CELLS = 4
 LARGEST_ERROR = 0.2
 """As a share of the read noise. No scene can talk the meter into more."""
-VOTES = 4
+VOTES, LOUDEST_VOTE = 4, 30
 
 
 def _features(cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
@@ -56,7 +56,7 @@ class BlackMeter(nn.Module):
         seen = self.look(_features(cells, read_variance, neutral))
         seen = functional.silu(self.local(seen) + self.overall(seen.mean((2, 3), keepdim=True)))
         votes, sureness = self.vote(seen).chunk(2, 1)
-        weights = (sureness * 2).clamp(max=8).exp()
+        weights = torch.sigmoid(sureness * 2 - 3) * LOUDEST_VOTE
         total = weights.mean((2, 3), keepdim=True) + 1
         votes = (votes * weights).mean((2, 3), keepdim=True) / total
         trust = torch.sigmoid(self.count(torch.cat([votes, total.log()], 1)))

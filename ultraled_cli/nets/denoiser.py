@@ -51,14 +51,18 @@ class _Base:
         """`z` is the cell's stabilised samples; `departure`, their furthest from the darkest level."""
         level, darkest, brightest = levels.split(3, 1)
         floor = channel_mean(darkest)
-        # Beside a lamp the blur is a thousand times too bright. Dark samples take the dark side's.
-        # Both gates have a floor, so that noise and ordinary edges can't flick them into a zipper.
-        height = (channel_mean(z) - floor).mul_(2).add_(3).clamp_(min=10)
-        trust = height.div_((channel_mean(level) - floor).clamp_(min=1)).clamp_(max=1).square_()
-        # There, too, the network's slightest error would outshine the wall. Plain wall takes no detail.
+        # Beside a lamp the network's slightest error would outshine the wall, which takes no detail.
         contrast = (brightest - floor).clamp_(min=1)
-        self.has_detail = departure.clamp(min=2.5).mul_(12).div_(contrast).clamp_(max=1).square_()
-        self.camera_level = torch.lerp(darkest, level, trust.mul_(self.has_detail))
+        self.has_detail = departure.clamp(min=2.2).mul_(12).div_(contrast).clamp_(max=1).square_()
+        # There, too, the blur is a thousand times too bright. Dark samples take the dark side's.
+        height = (channel_mean(z) - floor).mul_(2).add_(3)
+        # The lower limits keep noise and ordinary edges from flicking these gates into a zipper.
+        trust = height.clamp_(min=self.has_detail * 10) / (channel_mean(level) - floor).clamp_(
+            min=1
+        )
+        self.camera_level = torch.lerp(
+            darkest, level, trust.clamp_(max=1).square_().mul_(self.has_detail)
+        )
         electrons = unstabilise(self.camera_level, read_variance)
         working = mix(matrix, electrons)
         self.level, self.read_variance = stabilise(working, read_variance), read_variance

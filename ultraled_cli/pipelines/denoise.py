@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from ultraled_cli.imaging.colour import choose_neutral
 from ultraled_cli.imaging.geometry import Window
 from ultraled_cli.imaging.grid import Grid
 from ultraled_cli.imaging.mosaic import even_bounds, samples_in
@@ -34,7 +33,10 @@ class Denoised:
             (1, 1, 1, 1), (noise.read_sigma_dn / noise.gain_dn) ** 2, device=self.device
         )
         cells = to_planes(prepared.cells, self.device) / self.gain_dn
-        self.black_e = self._black_e(prepared, model, cells) if prepared.meters_black else 0
+        self.black_e = 0.0
+        if prepared.black_meter_white is not None:
+            white = torch.from_numpy(prepared.black_meter_white).to(self.device).view(1, 3, 1, 1)
+            self.black_e = float(model.get(BlackMeter)(cells, self.read_variance, white))
         matrix, to_srgb = working_matrix(prepared.camera_to_srgb)
         self.matrix = torch.from_numpy(matrix).to(self.device)
         self.to_white = to_srgb * self.gain_dn / self.frame.white_dn
@@ -49,12 +51,6 @@ class Denoised:
         self.base = Grid(planes[:, 3:], (CELL_PX, CELL_PX))
         self.coarse = Grid(planes[:, :3], (CELL_PX, CELL_PX))
         """The coarse path's result, on the same scale as a window."""
-
-    def _black_e(self, prepared: Prepared, model: Model, cells: Tensor) -> float:
-        """Judged against the camera's own white, so that `--wb` doesn't move the black level."""
-        neutral = choose_neutral(self.frame.colour, "camera", prepared.cells / self.frame.white_dn)
-        as_shot = torch.from_numpy(neutral).to(self.device).view(1, 3, 1, 1)
-        return float(model.get(BlackMeter)(cells, self.read_variance, as_shot))
 
     def __call__(self, window: Window) -> Tensor:
         frame, kind, unet = self.frame, self.frame.layout.kind, self.net.unet

@@ -106,7 +106,7 @@ def paper_scene(
             to_planes(samples_in(frame, outer), tiler.device) / frame.white_dn, neutral
         )
         shot = shot[(..., *window.within(outer).slices)]
-        clipped = tone.clippedness(shot.amin(1, keepdim=True), saturation)
+        clipped = tone.clippedness(shot, saturation).amin(1, keepdim=True)
         return tone.mix(to_srgb, torch.lerp(rgb, shot.maximum(rgb), clipped))
 
     kept = gather(clean, frame.size, 3, tiler, None)

@@ -26,8 +26,8 @@ class Prepared:
     saturation_dn: float
     neutral: Array
     ratio: float
-    meters_black: bool
-    """Whether nothing better than the picture itself can tell the black level's error."""
+    black_meter_white: Array | None
+    """The neutral by which to find the black level's error. None leaves the level as it is."""
     warnings: tuple[str, ...] = ()
 
     @property
@@ -69,14 +69,19 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
     if frame.colour.xyz_to_camera is None and not is_mono:
         warnings.append("no colour matrix is known for this camera, so colours may be off")
     saturation_dn = defects.saturation_dn(samples, layout, frame.white_dn)
-    is_black_known = frame.black_is_measured or any(
-        source is not None for source in (calibration, options.dark_frame, options.black_level)
-    )
+    as_shot = None if calibration else _white_for_black_meter(frame, cells, options)
+    return Prepared(frame, noise, cells, saturation_dn, neutral, ratio, as_shot, tuple(warnings))
+
+
+def _white_for_black_meter(frame: RawFrame, cells: Array, options: Options) -> Array | None:
+    is_known = frame.black_is_measured or options.dark_frame or options.black_level is not None
     # A sequence would flicker if each frame had its own black.
-    meters_black = not (is_black_known or is_mono or options.lock)
-    return Prepared(
-        frame, noise, cells, saturation_dn, neutral, ratio, meters_black, tuple(warnings)
-    )
+    if is_known or options.lock or frame.layout.kind not in ("bayer", "xtrans"):
+        return None
+    # The camera's own white, so that --wb doesn't move the black level.
+    neutral = choose_neutral(frame.colour, "camera", cells / frame.white_dn)
+    # It is white balance that gives the error a colour.
+    return neutral if neutral.min() < 0.85 else None
 
 
 def _noise_of(frame: RawFrame) -> NoiseProfile:

@@ -19,6 +19,7 @@ from ultraled_cli.nets.black import BINNED_CELLS, BlackMeter
 SIDE_CELLS = 80
 ERROR_SIGMA, EXACT_SHARE = 0.065, 0.3
 """Black errors as a share of the read noise, and the share of cameras that have none."""
+GREY_SHARE = 0.04
 DENOISED_ERROR = 0.03
 """What a denoiser leaves anyway. A cast is weighed against it."""
 
@@ -40,11 +41,22 @@ class BlackTask(Task):
         """One shot, under two black levels."""
         layout, shrink = LAYOUTS["bayer"], log_uniform(rng, 3, 10)
         shot = random_shot(
-            library, rng, layout, SIDE_CELLS, shrink=shrink, generated_share=0.1, camera=self.camera
+            library,
+            rng,
+            layout,
+            SIDE_CELLS,
+            shrink=shrink,
+            generated_share=0.15,
+            camera=self.camera,
         )
         # Much night light isn't the white that the camera was set for.
         light = tint(rng, rng.choice([0, 0.3, 0.9], p=[0.75, 0.15, 0.1]))
         seen = shot.optics.srgb_to_camera * light @ shot.optics.camera_to_srgb
+        if rng.random() < GREY_SHARE:
+            seen = (
+                np.outer(shot.optics.neutral, shot.optics.neutral)
+                / np.square(shot.optics.neutral).sum()
+            )
         sensor, clean = shot.sensor, cv2.transform(shot.signal, seen).clip(0, 1)
         cells = np.dstack(
             [
@@ -52,6 +64,8 @@ class BlackTask(Task):
                 for colour, count in enumerate(layout.samples_per_cell())
             ]
         )
+        # Cells are far from Gaussian where a sensor has a few wild photosites.
+        cells += rng.standard_t(2, cells.shape) * (sensor.read_sigma_e * rng.uniform(0, 0.06))
         small = (SIDE_CELLS // BINNED_CELLS,) * 2
         shared = {
             "read_variance": scalar(sensor.read_variance * np.exp(rng.normal(0, 0.15))),
