@@ -52,6 +52,27 @@ def add_bulbs(scene: Array, rng: np.random.Generator, largest_px: float) -> Arra
     return scene + light[..., None] * colour
 
 
+def night_light(linear_srgb: Array, rng: np.random.Generator) -> Array:
+    """The colour of the light on each pixel, where the camera's white doesn't match it.
+
+    Shadows often have another light than the rest: dusk or a screen, in a room lit by a flame.
+    """
+    key = _lamp_colour(rng)
+    if rng.random() < 0.4:
+        return key
+    light = local_light(linear_srgb, rng.uniform(0.5, 4))[..., None] + 1e-9
+    fill_level = np.quantile(light, rng.uniform(0, 0.4)) * rng.uniform(0.2, 1)
+    return key + (_lamp_colour(rng) - key) * (fill_level / (light + fill_level)).astype(np.float32)
+
+
+def _lamp_colour(rng: np.random.Generator) -> Array:
+    """From the blue hour to a candle, and now and then far off that line."""
+    warmth = rng.uniform(-0.5, 1.4)
+    colour = np.exp(np.array([1, 0, -1.3 - max(warmth, 0)]) * warmth)
+    colour *= tint(rng, rng.choice([0.08, 0.3, 0.9], p=[0.7, 0.2, 0.1]))
+    return (colour / (colour @ LUMA)).astype(np.float32)
+
+
 def _outline(
     rng: np.random.Generator, size: tuple[int, int], centre: Array, radius: float
 ) -> Array:

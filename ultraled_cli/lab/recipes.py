@@ -21,7 +21,7 @@ from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.nets.rise import Rise
 
 FAST_LEVELS = [[16, 0, 1, 32], [32, 1, 1, 48], [48, 2, 0, 64]]
-BEST_LEVELS = [[48, 0, 1, 64], [64, 1, 1, 96], [96, 4, 0, 128]]
+BEST_LEVELS = [[48, 0, 1, 48, 3], [64, 1, 1, 64, 3], [96, 2, 0, 96, 3]]
 LEVELS = {
     "coarse": [[16, 1, 1], [32, 1, 1], [48, 1, 1], [64, 1, 0]],
     "bayer": FAST_LEVELS,

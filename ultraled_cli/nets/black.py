@@ -17,16 +17,47 @@ LARGEST_ERROR = 0.2
 VOTES, LOUDEST_VOTE = 4, 30
 
 
-def _features(cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
-    rgb = functional.avg_pool2d(cells, BINNED_CELLS, ceil_mode=True)
-    rgb = rgb / (neutral * read_variance.sqrt())
+def _tints(rgb: Tensor) -> Tensor:
     red, green, blue = rgb.split(1, 1)
-    grey, tints = channel_mean(rgb), torch.cat([(red + blue) / 2 - green, red - blue], 1)
+    return torch.cat([(red + blue) / 2 - green, red - blue], 1)
+
+
+def _binned(planes: Tensor) -> Tensor:
+    return functional.avg_pool2d(planes, BINNED_CELLS, ceil_mode=True)
+
+
+def _shading_lines(rgb: Tensor, neutral: Tensor) -> list[Tensor]:
+    """Shading moves a surface's colour along a line through true black, under any light.
+
+    At two scales: the tint at which that line meets black, and how long the line is.
+    """
+    # With these weights, the grey's noise is nearly independent of the tints'.
+    weights = neutral**1.5 * neutral.new_tensor([1, 2, 1]).view(3, 1, 1)
+    grey = channel_mean(rgb * weights) / channel_mean(weights)
+    values = torch.cat([grey, _tints(rgb)], 1)
+    near = _binned(torch.cat([values, values * grey], 1))
+    features = []
+    for moments in (near, functional.avg_pool2d(near, 3, 1, 1, count_include_pad=False)):
+        means, products = moments.chunk(2, 1)
+        level = means[:, :1]
+        covariances = products - means * level
+        variance = covariances[:, :1].clamp(min=0) + 0.01 + 1e-3 * level.square()
+        at_black = means[:, 1:] - level * covariances[:, 1:] / variance
+        length = variance.sqrt()
+        features += [signed_log(at_black * 5), length / (level.abs() + 0.3), length.log1p()]
+    return features
+
+
+def _features(cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
+    fine = cells / (neutral * read_variance.sqrt())
+    rgb = _binned(fine)
+    grey, tints = channel_mean(rgb), _tints(rgb)
     camera = [read_variance.log().clamp(-2, 4) / 2, channel_mean(1 / neutral).clamp(max=3) - 1.7]
     return torch.cat(
         [
             signed_log(torch.cat([grey * 2, rgb * 3, tints * 5], 1)),
             tints * 2 / (channel_mean(rgb.abs()) + 0.3),
+            *_shading_lines(fine, neutral),
             *(value.expand_as(grey) for value in camera),
         ],
         1,
@@ -39,7 +70,7 @@ class BlackMeter(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.look = nn.Sequential(
-            nn.Conv2d(10, width, 3, padding=1, padding_mode="replicate"),
+            nn.Conv2d(18, width, 3, padding=1, padding_mode="replicate"),
             nn.SiLU(),
             nn.Conv2d(width, width, 1),
             nn.SiLU(),

@@ -13,7 +13,7 @@ Level = Sequence[int]
 """Channels, the number of blocks on the way down and on the way up, and perhaps hidden channels.
 
 A plain block is two 3×3 convolutions. With hidden channels it is one 3×3 and three 1×1, which for
-the same arithmetic denoise better and reach half as far.
+the same arithmetic denoise better and reach half as far. A fifth number is the second kernel's side.
 """
 
 
@@ -42,10 +42,11 @@ class Block(nn.Module):
         )
 
 
-def _blocks(count: int, width: int, hidden: int | None = None) -> nn.Sequential:
+def _blocks(count: int, width: int, hidden: int | None = None, second_px: int = 1) -> nn.Sequential:
     if hidden is None:
         return nn.Sequential(*(Block(width, width, 3, 3) for _ in range(count)))
-    return nn.Sequential(*(Block(width, hidden, first_px, 1) for first_px in (3, 1) * count))
+    kernels = ((3, second_px), (1, 1)) * count
+    return nn.Sequential(*(Block(width, hidden, *sides) for sides in kernels))
 
 
 class UNet(nn.Module):

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.imaging.tone import mix
-from ultraled_cli.lab.generated import tint
+from ultraled_cli.lab.lighting import night_light
 from ultraled_cli.lab.losses import as_seen, rms
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import log_uniform
@@ -19,7 +19,7 @@ from ultraled_cli.nets.black import BINNED_CELLS, BlackMeter
 SIDE_CELLS = 80
 ERROR_SIGMA, EXACT_SHARE = 0.065, 0.3
 """Black errors as a share of the read noise, and the share of cameras that have none."""
-GREY_SHARE = 0.04
+GREY_SHARE, NIGHT_LIGHT_SHARE = 0.04, 0.35
 DENOISED_ERROR = 0.03
 """What a denoiser leaves anyway. A cast is weighed against it."""
 
@@ -49,15 +49,12 @@ class BlackTask(Task):
             generated_share=0.15,
             camera=self.camera,
         )
-        # Much night light isn't the white that the camera was set for.
-        light = tint(rng, rng.choice([0, 0.3, 0.9], p=[0.75, 0.15, 0.1]))
-        seen = shot.optics.srgb_to_camera * light @ shot.optics.camera_to_srgb
+        scene = cv2.transform(shot.signal, shot.optics.camera_to_srgb)
         if rng.random() < GREY_SHARE:
-            seen = (
-                np.outer(shot.optics.neutral, shot.optics.neutral)
-                / np.square(shot.optics.neutral).sum()
-            )
-        sensor, clean = shot.sensor, cv2.transform(shot.signal, seen).clip(0, 1)
+            scene = cv2.transform(scene, np.full((3, 3), 1 / 3))
+        if rng.random() < NIGHT_LIGHT_SHARE:
+            scene *= night_light(scene, rng)
+        sensor, clean = shot.sensor, cv2.transform(scene, shot.optics.srgb_to_camera).clip(0, 1)
         cells = np.dstack(
             [
                 sensor.binned(count).expose(clean[..., colour], rng) / count - sensor.bias_e
