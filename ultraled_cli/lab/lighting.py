@@ -65,6 +65,13 @@ def night_light(linear_srgb: Array, rng: np.random.Generator) -> Array:
     return key + (_lamp_colour(rng) - key) * (fill_level / (light + fill_level)).astype(np.float32)
 
 
+def haze(linear_srgb: Array, rng: np.random.Generator) -> Array:
+    """The colour that mist or the lens's glare adds everywhere, up to a third of the shadows'."""
+    shadows = np.quantile(local_light(linear_srgb, 1), 0.25)
+    colour = _lamp_colour(rng) * tint(rng, 0.5)
+    return (colour * shadows * np.exp(rng.uniform(-3.5, -1))).astype(np.float32)
+
+
 def _lamp_colour(rng: np.random.Generator) -> Array:
     """From the blue hour to a candle, and now and then far off that line."""
     warmth = rng.uniform(-0.5, 1.4)

@@ -1,7 +1,7 @@
 """Finding the error in a frame's black level from the picture itself.
 
 An error of a tenth of the read noise is invisible by day. At ×200 it turns the deepest shadows
-green or magenta, colours that light seldom has, and more so the darker they are.
+green or magenta, and more so the darker they are.
 """
 
 import torch

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.imaging.tone import mix
-from ultraled_cli.lab.lighting import night_light
+from ultraled_cli.lab.lighting import haze, night_light
 from ultraled_cli.lab.losses import as_seen, rms
 from ultraled_cli.lab.scenes import Library
 from ultraled_cli.lab.sensor import log_uniform
@@ -19,7 +19,7 @@ from ultraled_cli.nets.black import BINNED_CELLS, BlackMeter
 SIDE_CELLS = 80
 ERROR_SIGMA, EXACT_SHARE = 0.065, 0.3
 """Black errors as a share of the read noise, and the share of cameras that have none."""
-GREY_SHARE, NIGHT_LIGHT_SHARE = 0.04, 0.35
+GREY_SHARE, NIGHT_LIGHT_SHARE, HAZE_SHARE = 0.04, 0.35, 0.5
 DENOISED_ERROR = 0.03
 """What a denoiser leaves anyway. A cast is weighed against it."""
 
@@ -54,6 +54,8 @@ class BlackTask(Task):
             scene = cv2.transform(scene, np.full((3, 3), 1 / 3))
         if rng.random() < NIGHT_LIGHT_SHARE:
             scene *= night_light(scene, rng)
+        if rng.random() < HAZE_SHARE:
+            scene += haze(scene, rng)
         sensor, clean = shot.sensor, cv2.transform(scene, shot.optics.srgb_to_camera).clip(0, 1)
         cells = np.dstack(
             [
@@ -80,13 +82,19 @@ class BlackTask(Task):
         ]
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        left = batch["error"] - self.net(batch["cells"], batch["read_variance"], batch["neutral"])
-        result, target = (
-            as_seen(functional.leaky_relu(mix(batch["matrix"], camera), 0.3) * batch["lift"])
-            for camera in (batch["clean"] + left, batch["clean"])
-        )
-        return result, target
+        found = self.net(batch["cells"], batch["read_variance"], batch["neutral"])
+        return _seen_with(batch["error"] - found, batch), _seen_with(0, batch)
 
     def loss(self, batch: Batch) -> Tensor:
+        """A cast that the meter adds counts twice: it is worse to spoil than to fail to mend."""
         result, target = self.pictures(batch)
-        return (rms(result - target) / DENOISED_ERROR).square().log1p().mean()
+        after, before = (
+            (rms(picture - target) / DENOISED_ERROR).square().log1p()
+            for picture in (result, _seen_with(batch["error"], batch))
+        )
+        return (after + (after - before).relu()).mean()
+
+
+def _seen_with(error: Tensor | float, batch: Batch) -> Tensor:
+    linear = mix(batch["matrix"], batch["clean"] + error)
+    return as_seen(functional.leaky_relu(linear, 0.3) * batch["lift"])
