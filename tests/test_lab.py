@@ -12,7 +12,13 @@ import torch
 from shots import chart, encode, leaves, shoot, wall
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from ultraled_cli.files.models import find_model
 from ultraled_cli.files.profiles import profile_path
+from ultraled_cli.lab.cameras import PUBLISHED
+from ultraled_cli.lab.losses import psnr
+from ultraled_cli.lab.recipes import task_for
+from ultraled_cli.lab.scenes import Library
+from ultraled_cli.lab.tasks.task import stack
 from ultraled_cli.lab.training import Request, run_training
 from ultraled_cli.nets.model import Model
 
@@ -182,7 +188,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(scenes, tmp_path):
         "denoiser --part general",
         "denoiser --part coarse",
         "denoiser --part black",
-        "denoiser --teacher best",
+        "denoiser --teacher best --teacher fast",
         "rise",
         "ratio --paper",
         "denoiser --paper --width 4",
@@ -200,6 +206,15 @@ def test_every_network_trains_into_a_usable_model(cli, scenes, tmp_path, what):
     assert not torch.equal(weights(output), weights(shipped))
     command, picture = ("rise", "photo.png") if what == "rise" else ("enhance", "clean.DNG")
     assert cli(command, scenes / picture, "--model", output, "-o", tmp_path / "out").code == 0
+
+
+def test_a_teacher_s_turned_views_land_on_the_truth():
+    model = Model.load(find_model("fast"))
+    task = task_for("bayer", model, PUBLISHED["sony-a7m4"], [model])
+    batch = stack(task.examples(Library([leaves(512, 512)], []), np.random.default_rng(0), 48))
+    with torch.no_grad():
+        upright, truth = task.pictures(batch)
+    assert 0 < psnr(batch["target"], truth) - psnr(upright, truth) < 3
 
 
 def test_a_damaged_checkpoint_is_named(cli, scenes, tmp_path):

@@ -85,9 +85,13 @@ def denoiser(
     steps: Steps = 4000,
     start: Start = None,
     scratch: Scratch = False,
-    teacher: Annotated[
-        str | None,
-        typer.Option(metavar="MODEL", help="Have the Bayer denoiser learn from a larger model's."),
+    teachers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--teacher",
+            metavar="MODEL",
+            help="Have the Bayer denoiser learn from this model's. Repeat it for several.",
+        ),
     ] = None,
     best: Annotated[bool, typer.Option("--best", help="The size of the model `best`.")] = False,
     paper: Paper = False,
@@ -128,7 +132,7 @@ def _train(context: typer.Context, method: "Method", *parts: str) -> None:
     }
     if values.get("width") and method != "paper":
         raise UsageError("--width is for the paper's networks; add --paper")
-    if values.get("teacher") and parts != ("bayer",):
+    if values.get("teachers") and parts != ("bayer",):
         raise UsageError("--teacher is for the engine's Bayer denoiser only")
     from ultraled_cli.lab.trainer import rank
     from ultraled_cli.lab.training import Request, run_training

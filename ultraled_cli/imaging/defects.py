@@ -157,6 +157,12 @@ def _without_trend(profile: Array) -> Array:
     return total / weight
 
 
+def burnt(samples: Array, level_dn: float) -> Array:
+    """(H, W): whether a photosite and the eight around it, and so all colours, are over a level."""
+    above = cv2.inRange(samples, (level_dn,) * 4, (np.inf,) * 4)  # type: ignore[call-overload]
+    return cv2.erode(above, np.ones((3, 3), np.uint8)) > 0
+
+
 def saturation_dn(samples: Array, layout: Layout, white_dn: float) -> float:
     """Where the sensor really clips: the stated white, or a plateau of samples below it."""
     bright = samples[samples > 0.63 * white_dn]

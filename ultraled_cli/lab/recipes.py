@@ -38,7 +38,7 @@ def architecture(part: str, *, best: bool, width: int | None) -> dict[str, Any]:
     return {"levels": BEST_LEVELS if best and part in ("bayer", "general") else LEVELS[part]}
 
 
-def task_for(part: str, model: Model, camera: SensorSource | None, teacher: Model | None) -> Task:
+def task_for(part: str, model: Model, camera: SensorSource | None, teachers: list[Model]) -> Task:
     """The task trains `model`'s own network for `part`, and holds the others frozen."""
     paper_camera = camera or PUBLISHED["sony-a7m4"]
     match part:
@@ -47,7 +47,7 @@ def task_for(part: str, model: Model, camera: SensorSource | None, teacher: Mode
         case "coarse":
             return CoarseTask(model.get(CoarseDenoiser), camera)
         case "bayer":
-            taught = teacher.get(BayerDenoiser) if teacher else None
+            taught = [teacher.get(BayerDenoiser) for teacher in teachers]
             return DenoiserTask(model.get(BayerDenoiser), model.get(CoarseDenoiser), camera, taught)
         case "general":
             return DenoiserTask(model.get(GeneralDenoiser), model.get(CoarseDenoiser), camera)

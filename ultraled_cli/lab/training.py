@@ -1,7 +1,7 @@
 """One `ultraled train` command: choose the starting weights, train some parts, save the model."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,7 +35,7 @@ class Request:
     parts: tuple[str, ...]
     steps: int
     start: str | None = None
-    teacher: str | None = None
+    teachers: Sequence[str] | None = None
     scratch: bool = False
     best: bool = False
     width: int | None = None
@@ -57,14 +57,13 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
         cv2.setNumThreads(request.threads)
     model = _starting_model(request)
     camera = find_camera(request.camera) if request.camera else None
-    teacher = None
-    if request.teacher:
-        teacher = Model.load(find_model(request.teacher)).ready_on(torch.device("cpu"))
+    cpu = torch.device("cpu")
+    teachers = [Model.load(find_model(name)).ready_on(cpu) for name in request.teachers or ()]
     scenes = Library.split(request.folder)
     with _process_group(choose_device(request.device)) as device, _without_denormals():
         for part in request.parts:
             is_new = _prepare_part(model, part, request)
-            task = task_for(part, model, camera, teacher)
+            task = task_for(part, model, camera, teachers)
             task.learning_rate *= 1 if is_new else FINE_TUNING_RATE
 
             def on_step(state: Report, part: str = part) -> None:

@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
+from ultraled_cli.imaging.defects import burnt
 from ultraled_cli.imaging.geometry import Window
 from ultraled_cli.imaging.grid import Grid
 from ultraled_cli.imaging.mosaic import even_bounds, samples_in
-from ultraled_cli.imaging.tone import mix
+from ultraled_cli.imaging.tone import CLIP_RAMP, mix
 from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
@@ -40,6 +41,11 @@ class Denoised:
         matrix, to_srgb = working_matrix(prepared.camera_to_srgb)
         self.matrix = torch.from_numpy(matrix).to(self.device)
         self.to_white = to_srgb * self.gain_dn / self.frame.white_dn
+        self.burnt_dn = CLIP_RAMP[1] * prepared.saturation_dn
+        all_clipped = prepared.camera_to_srgb.sum(1) * (
+            prepared.saturation_dn / self.frame.white_dn
+        )
+        self.burnt_colour = to_planes(all_clipped[None, None], self.device)
         coarse_net = model.get(CoarseDenoiser)
 
         def clean(cells: Tensor) -> Tensor:
@@ -55,11 +61,16 @@ class Denoised:
     def __call__(self, window: Window) -> Tensor:
         frame, kind, unet = self.frame, self.frame.layout.kind, self.net.unet
         outer = window.grown_evenly(2 * unet.reach, 2 * unet.stride, even_bounds(frame))
-        samples = to_planes(samples_in(frame, outer), self.device)
-        electrons = (samples / self.gain_dn).sub_(self.black_e)
+        samples = samples_in(frame, outer)
+        electrons = (to_planes(samples, self.device) / self.gain_dn).sub_(self.black_e)
         mask = [] if kind == "bayer" else [sampled_planes(frame.layout, outer, self.device)]
         rgb: Tensor = self.net(
             electrons, self.base.enlarged(outer, step=2), self.read_variance, self.matrix, *mask
         )
-        rgb = rgb[(..., *window.within(outer).slices)].mul_(self.to_white)
+        inner = window.within(outer).slices
+        rgb = rgb[(..., *inner)].mul_(self.to_white)
+        # A network's guess at a burnt area's edge can fall short in one colour, and tint it.
+        is_burnt = burnt(samples, self.burnt_dn)[inner]
+        if is_burnt.any():
+            rgb = torch.where(to_planes(is_burnt, self.device), self.burnt_colour, rgb)
         return rgb[:, 1:2].expand_as(rgb) if kind == "mono" else rgb

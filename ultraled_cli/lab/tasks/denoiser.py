@@ -1,5 +1,7 @@
 """Training a full-size denoiser, on what the frozen coarse path really leaves it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 import torch
@@ -25,8 +27,8 @@ OTHER_MIX = (0.55, 0.3, 0.15)
 
 
 class DenoiserTask(Task):
-    """A `teacher` stands in for most of the truth: it holds none of the detail that noise has
-    buried, which a network can't learn and which only shakes its gradients.
+    """`teachers` stand in for most of the truth: their results hold none of the detail that noise
+    has buried, which a network can't learn and which only shakes its gradients.
     """
 
     reuse = 4
@@ -36,9 +38,9 @@ class DenoiserTask(Task):
         net: BayerDenoiser | GeneralDenoiser,
         coarse: CoarseDenoiser,
         camera: SensorSource | None = None,
-        teacher: BayerDenoiser | None = None,
+        teachers: Sequence[BayerDenoiser] = (),
     ) -> None:
-        self.net, self.coarse, self.camera, self.teacher = net, coarse, camera, teacher
+        self.net, self.coarse, self.camera, self.teachers = net, coarse, camera, teachers
         self.is_general = isinstance(net, GeneralDenoiser)
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
@@ -69,27 +71,43 @@ class DenoiserTask(Task):
             example["sampled"] = torch.from_numpy(layout.sampled(SHOT_PX, SHOT_PX))
         example["truth"] = example["target"] = as_seen(lifted)
         example["blocks"] = _blocks(lifted)
-        if self.teacher:
-            taught = _lifted(self.teacher, stack([example]))[0]
+        if self.teachers:
+            taught = self._taught(electrons, read_variance, shot.optics, rng) * example["lift"]
             example["target"] = example["truth"].lerp(as_seen(taught), TEACHER_SHARE)
             example["blocks"].lerp_(_blocks(taught), TEACHER_SHARE)
         return example
 
+    def _taught(
+        self, electrons: Array, read_variance: float, optics: Optics, rng: np.random.Generator
+    ) -> Tensor:
+        """A random teacher's result on the mosaic mirrored, turned and moved at random.
+
+        Each errs in its own way, so the pupil learns their mean, which is better than any.
+        """
+        is_mirrored, is_turned = rng.random(2) < 0.5, rng.random() < 0.5
+        axes = np.flatnonzero(is_mirrored).tolist()
+        # Mirroring swaps a mosaic's colours, and an odd step swaps them back.
+        top, left = 2 * rng.integers(CELL_PX // 2, size=2) + is_mirrored
+        padding = [(step, CELL_PX - step) for step in (top, left)]
+        seen = np.pad(np.flip(electrons, axes), padding, "reflect")
+        seen = np.ascontiguousarray(seen.T if is_turned else seen)
+        inputs, _ = denoiser_inputs(self.coarse, seen, read_variance, LAYOUTS["bayer"], optics)
+        rgb = _denoised(self.teachers[rng.integers(len(self.teachers))], stack([inputs]))[0]
+        rgb = (rgb.mT if is_turned else rgb)[:, top : top + SHOT_PX, left : left + SHOT_PX]
+        return rgb.flip([axis + 1 for axis in axes])
+
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return as_seen(_lifted(self.net, batch)), batch["truth"]
+        return as_seen(_denoised(self.net, batch) * batch["lift"]), batch["truth"]
 
     def loss(self, batch: Batch) -> Tensor:
-        lifted = _lifted(self.net, batch)
+        lifted = _denoised(self.net, batch) * batch["lift"]
         keeping_light = rms(_blocks(lifted) - batch["blocks"]).mean()
         return picture_loss(as_seen(lifted), batch["target"]) + 0.5 * keeping_light
 
 
-def _lifted(net: nn.Module, batch: Batch) -> Tensor:
+def _denoised(net: nn.Module, batch: Batch) -> Tensor:
     mask = [batch["sampled"].float()] if "sampled" in batch else []
-    result = net(
-        batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask
-    )
-    return result * batch["lift"]
+    return net(batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask)
 
 
 def _blocks(lifted: Tensor) -> Tensor:
