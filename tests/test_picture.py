@@ -173,14 +173,19 @@ def test_a_dark_wedge_keeps_its_values(each_model, dng):
 def test_hot_pixels_go_and_stars_stay(each_model, dng):
     sky, points = wall(0.0005, 384, 384), np.zeros((384, 384))
     stars = [(y, x + y // 64) for y in range(48, 384, 64) for x in (48, 112)]
-    points[tuple(np.transpose(stars))] = np.geomspace(0.6, 3, len(stars))
+    points[tuple(np.transpose(stars))] = np.geomspace(0.3, 3, len(stars))
     starlight = cv2.GaussianBlur(points, (0, 0), 1.1)
     values = expose(sky + starlight[..., None])
     values[20::41, 220::31] += np.geomspace(40, 15000, 54).reshape(9, 6).astype(np.uint16)
     green = camera_values(each_model.denoise(write_dng(dng, values)))[..., 1] - 0.0005
-    assert green[:, 200:].max() * RANGE_DN < 5
+    assert cv2.dilate(green, np.ones((5, 5)))[20::41, 220::31].max() * RANGE_DN < 4
     for y, x in stars:
         assert green[y - 6 : y + 7, x - 6 : x + 7].sum() > 0.9 * points[y, x]
+
+
+def test_noise_on_a_bare_wall_seldom_passes_for_a_star(each_model, dng):
+    grey = shown(each_model.enhance(shoot(dng, wall(0.0005, 768, 1024)), ratio=200)).mean(2)
+    assert (np.abs(grey - grey.mean()) > 0.05).mean() < 1e-4
 
 
 @pytest.mark.parametrize("banding", ["random", "periodic"])

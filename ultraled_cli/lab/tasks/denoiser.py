@@ -22,7 +22,7 @@ from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_leve
 
 SHOT_PX, CROP_PX = 256, 128
 OTHER_KINDS: tuple[Kind, ...] = ("xtrans", "linear", "mono")
-TEACHER_SHARE = 0.85
+TEACHER_SHARE, LITTLE_BURIED = 0.85, 0.012
 OTHER_MIX = (0.55, 0.3, 0.15)
 
 
@@ -73,8 +73,11 @@ class DenoiserTask(Task):
         example["blocks"] = _blocks(lifted)
         if self.teachers:
             taught = self._taught(electrons, read_variance, shot.optics, rng) * example["lift"]
-            example["target"] = example["truth"].lerp(as_seen(taught), TEACHER_SHARE)
-            example["blocks"].lerp_(_blocks(taught), TEACHER_SHARE)
+            # On bare walls and clean frames little is buried, and a teacher's specks would be copied.
+            missed = as_seen(taught) - example["truth"]
+            share = TEACHER_SHARE * (missed.square().mean() / LITTLE_BURIED**2).clamp(max=1)
+            example["target"] = example["truth"] + share * missed
+            example["blocks"].lerp_(_blocks(taught), share)
         return example
 
     def _taught(
