@@ -117,6 +117,7 @@ def in_space(space, dtype=np.uint8):
     return deep if dtype is np.uint16 else (deep / 257).round().astype(np.uint8)
 
 
+MEDIAN_CUT = Image.Quantize.MEDIANCUT
 SAVERS = {
     "progressive.jpg": lambda path: Image.fromarray(DARK).save(
         path, quality=100, subsampling=0, progressive=True
@@ -128,12 +129,12 @@ SAVERS = {
     "adobe.png": lambda path: Image.fromarray(in_space("adobe")).save(
         path, icc_profile=icc.profile("adobe")
     ),
-    "palette.png": lambda path: Image.fromarray(DARK).quantize(256).save(path),
+    "palette.png": lambda path: Image.fromarray(DARK).quantize(256, MEDIAN_CUT).save(path),
     "deep.png": lambda path: path.write_bytes(imagecodecs.png_encode(DARK.astype(np.uint16) * 257)),
     "planar.tif": lambda path: tifffile.imwrite(
         path, DARK.transpose(2, 0, 1), photometric="rgb", compression="lzw"
     ),
-    "palette.tif": lambda path: Image.fromarray(DARK).quantize(256).save(path),
+    "palette.tif": lambda path: Image.fromarray(DARK).quantize(256, MEDIAN_CUT).save(path),
     "prophoto.tiff": lambda path: tifffile.imwrite(
         path, in_space("prophoto", np.uint16), byteorder=">", iccprofile=icc.profile("prophoto")
     ),
