@@ -88,14 +88,15 @@ class DenoiserTask(Task):
         Each errs in its own way, so the pupil learns their mean, which is better than any.
         """
         is_mirrored, is_turned = rng.random(2) < 0.5, rng.random() < 0.5
-        axes = np.flatnonzero(is_mirrored).tolist()
+        axes = tuple(np.flatnonzero(is_mirrored).tolist())
         # Mirroring swaps a mosaic's colours, and an odd step swaps them back.
         top, left = 2 * rng.integers(CELL_PX // 2, size=2) + is_mirrored
-        padding = [(step, CELL_PX - step) for step in (top, left)]
+        padding = np.array([(step, CELL_PX - step) for step in (top, left)])
         seen = np.pad(np.flip(electrons, axes), padding, "reflect")
         seen = np.ascontiguousarray(seen.T if is_turned else seen)
         inputs, _ = denoiser_inputs(self.coarse, seen, read_variance, LAYOUTS["bayer"], optics)
-        rgb = _denoised(self.teachers[rng.integers(len(self.teachers))], stack([inputs]))[0]
+        teacher = self.teachers[int(rng.integers(len(self.teachers)))]
+        rgb = _denoised(teacher, stack([inputs]))[0]
         rgb = (rgb.mT if is_turned else rgb)[:, top : top + SHOT_PX, left : left + SHOT_PX]
         return rgb.flip([axis + 1 for axis in axes])
 
