@@ -178,6 +178,7 @@ def test_hot_pixels_go_and_stars_stay(each_model, dng):
     values = expose(sky + starlight[..., None])
     values[20::41, 220::31] += np.geomspace(40, 15000, 54).reshape(9, 6).astype(np.uint16)
     green = camera_values(each_model.denoise(write_dng(dng, values)))[..., 1] - 0.0005
+    assert green[:, 200:].max() * RANGE_DN < 5
     assert cv2.dilate(green, np.ones((5, 5)))[20::41, 220::31].max() * RANGE_DN < 4
     for y, x in stars:
         assert green[y - 6 : y + 7, x - 6 : x + 7].sum() > 0.9 * points[y, x]
