@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ultraled_cli.lab.cameras import PUBLISHED
-from ultraled_cli.lab.losses import psnr
-from ultraled_cli.lab.scenes import Library
-from ultraled_cli.lab.tasks.paper import MAX_RATIO, PaperDenoiserTask, PaperRatioTask, packed
-from ultraled_cli.lab.tasks.task import stack
-from ultraled_cli.lab.trainer import Run, train
+from ultraled_cli.lab.simulate.cameras import PUBLISHED
+from ultraled_cli.lab.simulate.scenes import Library
+from ultraled_cli.lab.train.loop import Run, train
+from ultraled_cli.lab.train.losses import psnr
+from ultraled_cli.lab.train.tasks.paper import MAX_RATIO, PaperDenoiserTask, PaperRatioTask, packed
+from ultraled_cli.lab.train.tasks.task import stack
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet, unpack
 
 WIDTH = 16

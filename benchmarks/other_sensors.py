@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from ultraled_cli import Engine
-from ultraled_cli.lab.cases import CAMERAS, CaseCamera, make_cases
-from ultraled_cli.lab.evaluation import score_case
-from ultraled_cli.lab.scenes import scene_paths
+from ultraled_cli.lab.evaluate.cases import CAMERAS, CaseCamera, make_cases
+from ultraled_cli.lab.evaluate.tracks import score_case
+from ultraled_cli.lab.simulate.scenes import scene_paths
 from ultraled_cli.layouts import LAYOUTS
 
 # A 16-bit sensor with three times the usual read noise, and a matrix from an older Canon.

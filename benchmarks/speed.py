@@ -24,10 +24,10 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from ultraled_cli.imaging.colour import linear_to_srgb
-from ultraled_cli.lab.cases import CAMERAS, HEIGHT, WIDTH, make_cases
-from ultraled_cli.lab.frame_dng import write_frame
-from ultraled_cli.lab.scenes import scene_paths
+from ultraled_cli.colour import linear_to_srgb
+from ultraled_cli.lab.evaluate.cases import CAMERAS, HEIGHT, WIDTH, make_cases
+from ultraled_cli.lab.simulate.frame_dng import write_frame
+from ultraled_cli.lab.simulate.scenes import scene_paths
 from ultraled_cli.layouts import LAYOUTS
 
 FRAMES = {

@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw
 from skimage import data
 
 from ultraled_cli import Engine
-from ultraled_cli.imaging.colour import srgb_to_linear
-from ultraled_cli.lab.cases import CaseCamera
-from ultraled_cli.lab.frame_dng import write_frame
+from ultraled_cli.colour import srgb_to_linear
+from ultraled_cli.lab.evaluate.cases import CaseCamera
+from ultraled_cli.lab.simulate.frame_dng import write_frame
 
 HERE = Path(__file__).parent
 RATIO = 60

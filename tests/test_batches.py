@@ -18,9 +18,9 @@ from shots import chart, leaves, shoot, with_lamp
 from ultraled_cli import UltraledError
 from ultraled_cli.batch.decoder import Decoder
 from ultraled_cli.files.atomic import atomic_write, sweep_partials
-from ultraled_cli.files.folders import config_file
-from ultraled_cli.imaging.geometry import whole
-from ultraled_cli.nets.tiling import Tiler
+from ultraled_cli.geometry import whole
+from ultraled_cli.runtime.tiling import Tiler
+from ultraled_cli.store.folders import config_file
 
 COMMAND = [sys.executable, "-m", "ultraled_cli"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")

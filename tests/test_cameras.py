@@ -30,7 +30,7 @@ from shots import (
 
 from ultraled_cli import UltraledError
 from ultraled_cli.files.exif import read_raw_metadata
-from ultraled_cli.files.raw import read_raw
+from ultraled_cli.files.read.raw import read_raw
 
 UPRIGHT = {
     1: lambda x: x,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ultraled_cli.cli.settings import settings_for
-from ultraled_cli.files.folders import config_file
+from ultraled_cli.store.folders import config_file
 
 REPOSITORY = Path(__file__).parent.parent
 PAGES = [

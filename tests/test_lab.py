@@ -12,15 +12,15 @@ import torch
 from shots import chart, encode, leaves, shoot, wall
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from ultraled_cli.files.models import find_model
-from ultraled_cli.files.profiles import profile_path
-from ultraled_cli.lab.cameras import PUBLISHED
-from ultraled_cli.lab.losses import psnr
-from ultraled_cli.lab.recipes import task_for
-from ultraled_cli.lab.scenes import Library
-from ultraled_cli.lab.tasks.task import stack
-from ultraled_cli.lab.training import Request, run_training
+from ultraled_cli.lab.simulate.cameras import PUBLISHED
+from ultraled_cli.lab.simulate.scenes import Library
+from ultraled_cli.lab.train.losses import psnr
+from ultraled_cli.lab.train.recipes import task_for
+from ultraled_cli.lab.train.request import Request, run_training
+from ultraled_cli.lab.train.tasks.task import stack
 from ultraled_cli.nets.model import Model
+from ultraled_cli.store.models import find_model
+from ultraled_cli.store.profiles import profile_path
 
 # ISO: gain, Tukey scale and shape, row noise, bias.
 TRUTH = {400: (1.0, 1.1, -0.1, 0.4, 0.6), 1600: (4.0, 2.4, -0.15, 0.9, -0.8)}

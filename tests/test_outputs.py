@@ -28,7 +28,7 @@ from shots import (
 )
 
 from ultraled_cli import UltraledError
-from ultraled_cli.files.raw import read_raw
+from ultraled_cli.files.read.raw import read_raw
 
 CLEAN = {"gain": 0.3, "read": 0.7, "shape": 0.1}
 SUFFIXES = {

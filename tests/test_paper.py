@@ -12,8 +12,8 @@ from shots import COLOURS, XTRANS, chart, leaves, patch_colours, shoot, shown, w
 from ultraled_cli import Engine, UltraledError
 from ultraled_cli.lab.importing import import_checkpoints
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
-from ultraled_cli.nets.tiling import Tiler
 from ultraled_cli.pipelines.paper import run_networks
+from ultraled_cli.runtime.tiling import Tiler
 
 VECTORS = np.load(Path(__file__).with_name("paper_vectors.npz"))
 

@@ -16,22 +16,24 @@ from ultraled_cli import RawFrame, UltraledError, UsageError
 from ultraled_cli.cli.settings import share_of
 from ultraled_cli.cli.terminal import printable
 from ultraled_cli.files import exif
-from ultraled_cli.files.photo import read_photo
-from ultraled_cli.files.raw import read_raw
-from ultraled_cli.files.sensor_data import layout_of
-from ultraled_cli.frames import Metadata
-from ultraled_cli.imaging import tone
-from ultraled_cli.imaging.fusion import fuse, fuse_steadily
-from ultraled_cli.imaging.geometry import Window, stored_view, upright_view, whole
-from ultraled_cli.imaging.grid import Grid
-from ultraled_cli.imaging.mosaic import bin_cells, mirrored_indices
-from ultraled_cli.imaging.noise import measure_noise
-from ultraled_cli.imaging.packing import as_pairs, pack, weave
-from ultraled_cli.imaging.stabilise import stabilise, unstabilise
-from ultraled_cli.lab.recipes import BEST_LEVELS, FAST_LEVELS
+from ultraled_cli.files.read.photo import read_photo
+from ultraled_cli.files.read.raw import read_raw
+from ultraled_cli.files.read.sensor_data import layout_of
+from ultraled_cli.geometry import Window, stored_view, upright_view, whole
+from ultraled_cli.lab.train.recipes import BEST_LEVELS, FAST_LEVELS
 from ultraled_cli.layouts import LAYOUTS
-from ultraled_cli.nets.tiling import split
+from ultraled_cli.metadata import Metadata
 from ultraled_cli.nets.unet import UNet
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.planes.packing import as_pairs, pack, weave
+from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb
+from ultraled_cli.planes.stabilise import stabilise, unstabilise
+from ultraled_cli.render.gamut import into_gamut
+from ultraled_cli.render.mertens import fuse, fuse_steadily
+from ultraled_cli.render.tone import shoulder
+from ultraled_cli.runtime.tiling import split
+from ultraled_cli.sensor.mosaic import bin_cells, mirrored_indices
+from ultraled_cli.sensor.noise import measure_noise
 
 colours = arrays(np.float32, (1, 3, 1, 8), elements=st.floats(-1, 8, width=32)).map(
     torch.from_numpy
@@ -55,17 +57,17 @@ def test_stabilised_noise_is_about_one(electrons, sigma):
 
 @given(colours)
 def test_gamut_compression_keeps_the_largest_channel_and_all_real_colours(rgb):
-    inside = tone.into_gamut(rgb)
+    inside = into_gamut(rgb)
     assert inside.min() >= 0
     assert torch.allclose(inside.amax(1), rgb.amax(1).clamp(min=0), atol=1e-5)
-    assert torch.allclose(tone.into_gamut(rgb.abs()), rgb.abs(), atol=1e-5)
+    assert torch.allclose(into_gamut(rgb.abs()), rgb.abs(), atol=1e-5)
 
 
 @given(colours, st.floats(0.5, 0.95))
 def test_the_curves_rise_and_invert(rgb, knee):
     linear = rgb.abs().flatten().sort().values
-    assert torch.allclose(tone.decode_srgb(tone.encode_srgb(linear)), linear, rtol=1e-4, atol=1e-6)
-    shown = tone.shoulder(tone.encode_srgb(linear), knee)
+    assert torch.allclose(decode_srgb(encode_srgb(linear)), linear, rtol=1e-4, atol=1e-6)
+    shown = shoulder(encode_srgb(linear), knee)
     assert shown.diff().min() >= -1e-6
     assert shown.max() < 1
 

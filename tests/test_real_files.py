@@ -7,7 +7,7 @@ import rawpy
 import tifffile
 
 from ultraled_cli.files.exif import read_raw_metadata
-from ultraled_cli.files.raw import read_raw
+from ultraled_cli.files.read.raw import read_raw
 
 ARW = "raw/sony_a7r3_iso3200.ARW"
 

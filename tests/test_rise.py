@@ -15,7 +15,7 @@ from shots import encode, leaves, psnr, with_lamp
 from skimage.metrics import structural_similarity
 
 from ultraled_cli.files import icc
-from ultraled_cli.files.photo import read_photo
+from ultraled_cli.files.read.photo import read_photo
 
 
 def eight_bit(linear):

@@ -8,17 +8,18 @@ import numpy as np
 
 from ultraled_cli.errors import UsageError, naming
 from ultraled_cli.files.kinds import format_of
-from ultraled_cli.files.photo import as_photo, read_photo
-from ultraled_cli.files.write import write_picture
-from ultraled_cli.frames import Array, NoiseProfile, Photo, Picture, RawFrame
-from ultraled_cli.nets.device import choose_device
+from ultraled_cli.files.read.photo import as_photo, read_photo
+from ultraled_cli.files.write.picture import write_picture
+from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.nets.model import Model
-from ultraled_cli.nets.tiling import Progress, Tiler
 from ultraled_cli.options import Command, Options
+from ultraled_cli.pictures import Photo, Picture
 from ultraled_cli.pipelines.choices import model_for
 from ultraled_cli.pipelines.prepare import Prepared, prepare, prepare_file
 from ultraled_cli.pipelines.raw import develop
 from ultraled_cli.pipelines.rise import brighten
+from ultraled_cli.runtime.device import choose_device
+from ultraled_cli.runtime.tiling import Progress, Tiler
 
 RECORDED_FOR_RAW = ["strength", "wb", "exposure", "black_level", "lock", "crop", "color_space"]
 RECORDED_FOR_RISE = ["strength", "exposure", "finish"]

@@ -1,56 +1,18 @@
-"""The values that pass between stages. Each states its shape, range and colour space."""
+"""A RAW frame, and what describes its sensor."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ultraled_cli.errors import UsageError
 from ultraled_cli.layouts import Array, Layout
-from ultraled_cli.options import ColourSpace
+from ultraled_cli.metadata import Metadata, Tags
 
-__all__ = [
-    "HDR_STOPS",
-    "MIN_SIDE_PX",
-    "Array",
-    "CameraColour",
-    "GainMap",
-    "Metadata",
-    "NoiseProfile",
-    "Photo",
-    "Picture",
-    "RawFrame",
-    "Tags",
-]
+__all__ = ["MIN_SIDE_PX", "Array", "CameraColour", "GainMap", "NoiseProfile", "RawFrame"]
 
 MIN_SIDE_PX = 16
-HDR_STOPS = 3
-"""How much brighter than white an HDR screen may show a result."""
-
-Tags = dict[int, tuple[int, Any]]
-"""A TIFF directory: tag code to (TIFF type, value). Rationals are pairs of integers."""
-
-
-@dataclass(frozen=True)
-class Metadata:
-    """What a file says of the shot. None means that it doesn't say."""
-
-    make: str | None = None
-    model: str | None = None
-    iso: float | None = None
-    shutter_s: float | None = None
-    aperture: float | None = None
-    orientation: int = 1
-    main_tags: Tags = field(default_factory=dict)
-    exif_tags: Tags = field(default_factory=dict)
-    gps_tags: Tags = field(default_factory=dict)
-
-    @property
-    def camera(self) -> str | None:
-        make, model = self.make or "", self.model or ""
-        brand = make.split(" ")[0].lower()
-        return (model if model.lower().startswith(brand) else f"{make} {model}").strip() or None
 
 
 @dataclass(frozen=True)
@@ -133,38 +95,3 @@ class RawFrame:
     @property
     def size(self) -> tuple[int, int]:
         return self.samples.shape[0], self.samples.shape[1]
-
-
-@dataclass(frozen=True)
-class Photo:
-    """A finished picture as `rise` reads it: upright, (H, W, 1 or 3), uint8 or uint16.
-
-    `bits` is the file's depth, 8 or 16, and `alpha` is (H, W) at that depth. `pixels` is deeper
-    if it had to be converted to `space`.
-    """
-
-    pixels: Array
-    bits: int
-    space: ColourSpace = "srgb"
-    alpha: Array | None = None
-    metadata: Metadata = field(default_factory=Metadata)
-
-
-@dataclass(frozen=True)
-class Picture:
-    """A result, upright, ready to be written.
-
-    Without `camera`, `pixels` is (H, W, 1 to 4) uint8 or uint16, display-encoded as `icc`
-    describes, with alpha last if the count is even. With `camera` it is linear camera RGB
-    between `levels` (black, white). `hdr_gain` is (H, W) uint8, from 0 to `HDR_STOPS`.
-    """
-
-    pixels: Array
-    metadata: Metadata = field(default_factory=Metadata)
-    icc: bytes | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-    camera: CameraColour | None = None
-    levels: tuple[float, float] = (0, 1)
-    baseline_ev: float = 0
-    preview: Array | None = None
-    hdr_gain: Array | None = None

@@ -18,7 +18,7 @@ from ultraled_cli.errors import UltraledError
 from ultraled_cli.options import Options
 
 if TYPE_CHECKING:
-    from ultraled_cli.frames import Metadata
+    from ultraled_cli.metadata import Metadata
 
 
 def inspect(decoder: Decoder, path: Path, options: Options) -> Outcome:
@@ -37,7 +37,7 @@ def inspect(decoder: Decoder, path: Path, options: Options) -> Outcome:
 
 
 def describe_frame(path: Path, options: Options) -> Outcome:
-    from ultraled_cli.imaging.geometry import turned_size
+    from ultraled_cli.geometry import turned_size
     from ultraled_cli.pipelines.prepare import prepare_file
 
     prepared = prepare_file(path, replace(options, strength=0))

@@ -109,7 +109,7 @@ class Runner:
 
     def _read(self, job: Job) -> Future[Any]:
         module, function, arguments = (
-            ("ultraled_cli.files.photo", "read_photo", ())
+            ("ultraled_cli.files.read.photo", "read_photo", ())
             if self.command == "rise"
             else ("ultraled_cli.pipelines.prepare", "prepare_file", (self.options,))
         )
@@ -142,7 +142,7 @@ class Runner:
 
     def _finish(self, job: Job, result: "Result | Outcome", started: float) -> None:
         if not isinstance(result, Outcome):
-            from ultraled_cli.files.write import write_picture
+            from ultraled_cli.files.write.picture import write_picture
 
             try:
                 with naming(f"can't write {job.output}"):

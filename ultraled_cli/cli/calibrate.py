@@ -25,9 +25,9 @@ def calibrate(
 ) -> None:
     """Measure a camera's noise, and store a profile that is then used for its files."""
     from ultraled_cli.batch.plan import find_inputs
-    from ultraled_cli.files.profiles import profile_path, save_profile
-    from ultraled_cli.lab import calibration
-    from ultraled_cli.lab.plots import draw_fits
+    from ultraled_cli.lab.calibrate import fits
+    from ultraled_cli.lab.calibrate.plots import draw_fits
+    from ultraled_cli.store.profiles import profile_path, save_profile
 
     if darks.samefile(flats):
         raise UsageError("--darks and --flats must be different folders")
@@ -35,7 +35,7 @@ def calibrate(
         [item.path for item in find_inputs([folder], photos=False, recursive=True)]
         for folder in (darks, flats)
     )
-    profile, evidence = calibration.calibrate(dark_paths, flat_paths)
+    profile, evidence = fits.calibrate(dark_paths, flat_paths)
     path = profile_path(profile.camera)
     if path.exists():
         # The old one is kept aside, since its frames may be gone.

@@ -12,7 +12,7 @@ from ultraled_cli.errors import UsageError
 from ultraled_cli.options import Device
 
 if TYPE_CHECKING:
-    from ultraled_cli.lab.evaluation import Track
+    from ultraled_cli.lab.evaluate.tracks import Track
 
 
 def evaluate(
@@ -49,7 +49,7 @@ def evaluate(
     elif model is not None:
         raise UsageError("--model is scored on clean scenes; leave out the references")
     else:
-        from ultraled_cli.lab.evaluation import pair_up, score_pair
+        from ultraled_cli.lab.evaluate.tracks import pair_up, score_pair
 
         rows = [
             vars(score_pair(*pair, affine=bool(affine), border_px=border))
@@ -82,9 +82,9 @@ def _case_rows(
     folder: Path, track: "Track", model: str | None, device: Device, *, affine: bool
 ) -> list[dict[str, Any]]:
     from ultraled_cli.api import Engine
-    from ultraled_cli.lab.cases import RATIOS, make_cases
-    from ultraled_cli.lab.evaluation import score_case
-    from ultraled_cli.lab.scenes import scene_paths
+    from ultraled_cli.lab.evaluate.cases import RATIOS, make_cases
+    from ultraled_cli.lab.evaluate.tracks import score_case
+    from ultraled_cli.lab.simulate.scenes import scene_paths
 
     paths, engine = scene_paths(folder), Engine(model=model, device=device)
     rows: list[dict[str, Any]] = []

@@ -24,7 +24,7 @@ def _default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_models(as_json: AsJson = False) -> None:
     """Show the shipped models and your own."""
-    from ultraled_cli.files.models import installed_models, is_shipped, read_header
+    from ultraled_cli.store.models import installed_models, is_shipped, read_header
 
     records = []
     for name, path in sorted(installed_models().items()):
@@ -93,8 +93,8 @@ def remove(name: str) -> None:
 
 
 def _own_path(name: str) -> Path:
-    from ultraled_cli.files.folders import models_folder
-    from ultraled_cli.files.models import SUFFIX, is_shipped
+    from ultraled_cli.store.folders import models_folder
+    from ultraled_cli.store.models import SUFFIX, is_shipped
 
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise UsageError(f"{name!r} can't name a model; use letters, digits, dots and dashes")

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ultraled_cli.errors import UsageError, naming
-from ultraled_cli.files.config import merged, read_config
-from ultraled_cli.files.folders import config_file
 from ultraled_cli.options import Options
+from ultraled_cli.store.config import merged, read_config
+from ultraled_cli.store.folders import config_file
 
 FORMAT_ALIASES = {"jpg": "jpeg", "tif": "tiff"}
 

@@ -11,8 +11,8 @@ from ultraled_cli.errors import UsageError
 from ultraled_cli.options import Device as DeviceName
 
 if TYPE_CHECKING:
-    from ultraled_cli.files.models import Method
-    from ultraled_cli.lab.trainer import Report
+    from ultraled_cli.lab.train.loop import Report
+    from ultraled_cli.store.models import Method
 
 app = typer.Typer(help="Train or fine-tune a model. Run the same command again to resume.")
 
@@ -134,8 +134,8 @@ def _train(context: typer.Context, method: "Method", *parts: str) -> None:
         raise UsageError("--width is for the paper's networks; add --paper")
     if values.get("teachers") and parts != ("bayer",):
         raise UsageError("--teacher is for the engine's Bayer denoiser only")
-    from ultraled_cli.lab.trainer import rank
-    from ultraled_cli.lab.training import Request, run_training
+    from ultraled_cli.lab.train.loop import rank
+    from ultraled_cli.lab.train.request import Request, run_training
 
     values |= {name: Path(values[name]) for name in ("folder", "output")}
     request = Request(method=method, parts=parts, **values)

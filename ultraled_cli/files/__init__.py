@@ -1,1 +1,1 @@
-"""Reading and writing pictures, metadata and stored settings."""
+"""Reading and writing pictures and their metadata."""

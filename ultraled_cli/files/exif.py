@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import exifread
 from PIL import TiffImagePlugin, TiffTags
 
-from ultraled_cli.frames import Metadata, Tags
+from ultraled_cli.metadata import Metadata, Tags
 
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_RATIONAL = 1, 2, 3, 4, 5, 7, 10
 DESCRIPTION, MAKE, MODEL, ORIENTATION, SOFTWARE, XMP = 270, 271, 272, 274, 305, 700

@@ -6,9 +6,9 @@ from functools import cache
 import imagecodecs
 import numpy as np
 
+from ultraled_cli.colour import D50, SPACES, srgb_to_linear
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.frames import Array
-from ultraled_cli.imaging.colour import D50, SPACES, srgb_to_linear
 from ultraled_cli.options import ColourSpace
 
 PCS_WHITE = np.array([0.9642, 1.0, 0.8249])

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ultraled_cli.errors import UltraledError, naming
-from ultraled_cli.files.models import Header
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
+from ultraled_cli.store.models import Header
 
 AUTHORS_LICENCE = "CC BY-NC 4.0 (non-commercial)"
 ROLES = {PaperRatioNet: "ratio network", PaperDenoiser: "denoiser"}

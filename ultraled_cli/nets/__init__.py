@@ -1,1 +1,1 @@
-"""The networks, their weights, device choice and tiling."""
+"""The networks, and the files that hold them."""

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ultraled_cli.imaging.stabilise import signed_log
-from ultraled_cli.imaging.tone import channel_mean
+from ultraled_cli.planes.pointwise import channel_mean
+from ultraled_cli.planes.stabilise import signed_log
 
 BINNED_CELLS = 4
 LARGEST_ERROR = 0.2

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ultraled_cli.imaging.stabilise import signed_log, signed_root, stabilise, unstabilise
-from ultraled_cli.imaging.tone import channel_mean
 from ultraled_cli.layouts import Layout
 from ultraled_cli.nets.unet import Level, UNet
+from ultraled_cli.planes.pointwise import channel_mean
+from ultraled_cli.planes.stabilise import signed_log, signed_root, stabilise, unstabilise
 
 OCTAVES = 5
 

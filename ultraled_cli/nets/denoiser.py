@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from ultraled_cli.frames import Array
-from ultraled_cli.imaging.grid import fold_nearby
-from ultraled_cli.imaging.packing import as_pairs, pack, weave
-from ultraled_cli.imaging.stabilise import signed_log, stabilise, unstabilise
-from ultraled_cli.imaging.tone import channel_mean, mix, power
 from ultraled_cli.nets.unet import Level, UNet
+from ultraled_cli.planes.grid import fold_nearby
+from ultraled_cli.planes.packing import as_pairs, pack, weave
+from ultraled_cli.planes.pointwise import channel_mean, mix, power
+from ultraled_cli.planes.stabilise import signed_log, stabilise, unstabilise
 
 DARKEST = slice(3, 6)
 

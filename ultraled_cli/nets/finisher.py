@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ultraled_cli.imaging.packing import as_pairs, pack, weave
-from ultraled_cli.imaging.stabilise import signed_root
-from ultraled_cli.imaging.tone import channel_mean
 from ultraled_cli.nets.unet import Level, UNet
+from ultraled_cli.planes.packing import as_pairs, pack, weave
+from ultraled_cli.planes.pointwise import channel_mean
+from ultraled_cli.planes.stabilise import signed_root
 
 MEAN_PX = 16
 """Sides must be multiples of this."""

@@ -11,16 +11,16 @@ from torch import nn
 
 from ultraled_cli.errors import UsageError
 from ultraled_cli.files.atomic import atomic_write
-from ultraled_cli.files.models import Header, header_text, read_header
 from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
-from ultraled_cli.nets.device import fast_dtype
 from ultraled_cli.nets.finisher import PhotoDenoiser
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.nets.rise import Rise
 from ultraled_cli.nets.unet import UNet
+from ultraled_cli.runtime.device import fast_dtype
+from ultraled_cli.store.models import Header, header_text, read_header
 
 Net = TypeVar("Net", bound=nn.Module)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ultraled_cli.nets.device import mixed_precision
+from ultraled_cli.runtime.device import mixed_precision
 
 STRIDE = 16
 ENCODED_GAINS, ENCODING_SIGMA = 300, 30

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ultraled_cli.imaging import ratio_map
-from ultraled_cli.imaging.tone import encode_srgb
 from ultraled_cli.nets.unet import Level, UNet
+from ultraled_cli.planes.pointwise import encode_srgb
+from ultraled_cli.render import ratio_map
 
 
 class RatioNet(nn.Module):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ultraled_cli.nets.device import mixed_precision
+from ultraled_cli.runtime.device import mixed_precision
 
 Level = Sequence[int]
 """Channels, the number of blocks on the way down and on the way up, and perhaps hidden channels.

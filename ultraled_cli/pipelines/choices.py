@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ultraled_cli.errors import UsageError
-from ultraled_cli.files.models import find_model, read_header
 from ultraled_cli.options import PAPER_MAX_RATIO, Command, Options
+from ultraled_cli.store.models import find_model, read_header
 
 
 def model_for(command: Command, options: Options) -> Path:

@@ -3,19 +3,20 @@
 import torch
 from torch import Tensor
 
-from ultraled_cli.imaging.defects import burnt
-from ultraled_cli.imaging.geometry import Window
-from ultraled_cli.imaging.grid import Grid
-from ultraled_cli.imaging.mosaic import even_bounds, samples_in
-from ultraled_cli.imaging.tone import CLIP_RAMP, mix
+from ultraled_cli.geometry import Window
 from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
-from ultraled_cli.nets.device import sampled_planes, to_planes
 from ultraled_cli.nets.model import Model
-from ultraled_cli.nets.tiling import Tiler
 from ultraled_cli.pipelines.prepare import Prepared
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.planes.pointwise import mix
+from ultraled_cli.render.highlights import CLIP_RAMP
+from ultraled_cli.runtime.device import sampled_planes, to_planes
+from ultraled_cli.runtime.tiling import Tiler
+from ultraled_cli.sensor.clipping import burnt
+from ultraled_cli.sensor.mosaic import even_bounds, samples_in
 
 MARGIN_CELLS = 64
 

@@ -3,18 +3,20 @@
 import torch
 from torch import Tensor
 
-from ultraled_cli.imaging import ratio_map, tone
-from ultraled_cli.imaging.geometry import whole
-from ultraled_cli.imaging.grid import Grid
+from ultraled_cli.geometry import whole
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.ratio import RatioNet
-from ultraled_cli.nets.tiling import Progress, Tiler
 from ultraled_cli.options import Options
 from ultraled_cli.pipelines.denoise import Denoised
 from ultraled_cli.pipelines.grain import with_grain, with_noise
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.render import Camera
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene, Source, gather
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.render import ratio_map
+from ultraled_cli.render.gamut import into_gamut
+from ultraled_cli.render.tone import knee_for
+from ultraled_cli.runtime.tiling import Progress, Tiler
 
 LARGE_FRAME_PX = 4096
 """From this size up, the coarse path's result has enough detail to be the small copy."""
@@ -42,7 +44,7 @@ def engine_scene(
     gains = None
     if ratio > 1:
         camera = Camera(prepared, small.size, tiler.device)
-        linear = tone.into_gamut(camera.corrected(small.planes, whole(small.size))).clamp_(0, 1)
+        linear = into_gamut(camera.corrected(small.planes, whole(small.size))).clamp_(0, 1)
         local_share = 1 if options.lock else ratio_map.bareness(linear, ratio)
         planes = torch.zeros(())
         if local_share > 0:
@@ -55,7 +57,7 @@ def engine_scene(
         gains = Grid(planes, small.cell_px)
     source = with_grain(source, prepared) if lift else source
     source = with_noise(source, prepared, 1 - options.strength)
-    return Scene(frame.size, source, small, gains, ratio, tone.knee_for(ratio), is_kept)
+    return Scene(frame.size, source, small, gains, ratio, knee_for(ratio), is_kept)
 
 
 def _predict(net: RatioNet, linear: Tensor, ratio: float, shrink: float, tiler: Tiler) -> Tensor:

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ultraled_cli.imaging.demosaic import spread
-from ultraled_cli.imaging.geometry import Window, whole
-from ultraled_cli.imaging.tone import channel_mean, mix
-from ultraled_cli.nets.device import sampled_planes, to_planes
+from ultraled_cli.geometry import Window, whole
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import Source
+from ultraled_cli.planes.demosaic import spread
+from ultraled_cli.planes.pointwise import channel_mean, mix
+from ultraled_cli.runtime.device import sampled_planes, to_planes
 
 MID_GREY, SHADOW = 0.2, 0.02
 GRAIN, LARGEST_SHARE, LARGEST_STEP = 0.009, 0.35, 0.15

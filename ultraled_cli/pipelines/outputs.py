@@ -10,15 +10,17 @@ import torch
 from torch import Tensor
 
 from ultraled_cli.files import icc
-from ultraled_cli.frames import Array, Picture
-from ultraled_cli.imaging import tone
-from ultraled_cli.imaging.geometry import Window
-from ultraled_cli.nets.device import to_pixels
-from ultraled_cli.nets.tiling import Progress, Tiler, strips
-from ultraled_cli.pipelines.canvas import Canvas
+from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Window
+from ultraled_cli.pictures import Picture
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.render import Camera, Display
 from ultraled_cli.pipelines.scene import Scene
+from ultraled_cli.planes.pointwise import decode_srgb
+from ultraled_cli.render.gamut import into_gamut
+from ultraled_cli.runtime.canvas import Canvas
+from ultraled_cli.runtime.device import to_pixels
+from ultraled_cli.runtime.tiling import Progress, Tiler, strips
 
 DNG_WHITE = 65535
 
@@ -58,7 +60,7 @@ class Painter:
 
         def shade(window: Window, rgb: Tensor) -> list[Tensor]:
             linear = view.camera.corrected(rgb, window)
-            inside = tone.into_gamut(linear)
+            inside = into_gamut(linear)
             gain = view.scene.gain(window, inside)
             layers = [view.display.encode(linear, inside, gain).mul_(np.iinfo(dtype).max)]
             return [*layers, view.display.hdr_gain(inside, gain) * 255] if hdr else layers
@@ -81,11 +83,11 @@ class Painter:
 
         def shade(window: Window, rgb: Tensor) -> list[Tensor]:
             if lifted:
-                inside = tone.into_gamut(view.camera.corrected(rgb, window))
+                inside = into_gamut(view.camera.corrected(rgb, window))
                 encoded = replace(view.display, space="srgb").encode(
                     inside, inside, view.scene.gain(window, inside)
                 )
-                rgb = view.camera.from_srgb(tone.decode_srgb(encoded))
+                rgb = view.camera.from_srgb(decode_srgb(encoded))
             else:
                 rgb = view.camera.from_srgb(rgb)
                 # Editors find clipped photosites by their being at white.
@@ -121,7 +123,7 @@ class Painter:
         stops = max(math.log2(self.prepared.ratio), 1)
 
         def shade(window: Window, rgb: Tensor) -> list[Tensor]:
-            inside = tone.into_gamut(view.camera.corrected(rgb, window))
+            inside = into_gamut(view.camera.corrected(rgb, window))
             gain = torch.ones_like(inside) * view.scene.gain(window, inside)
             return [gain.mean(1, keepdim=True).log2_() * (255 / stops)]
 

@@ -7,19 +7,20 @@ import torch
 from torch import Tensor
 
 from ultraled_cli.errors import UltraledError
-from ultraled_cli.imaging import tone
-from ultraled_cli.imaging.demosaic import demosaic_bayer
-from ultraled_cli.imaging.geometry import Window, whole
-from ultraled_cli.imaging.grid import Grid
-from ultraled_cli.imaging.mosaic import even_bounds, mirrored_indices, samples_in
+from ultraled_cli.geometry import Window, whole
 from ultraled_cli.nets import paper
-from ultraled_cli.nets.device import to_planes
 from ultraled_cli.nets.model import Model
-from ultraled_cli.nets.tiling import Progress, Tiler, part_of
 from ultraled_cli.options import PAPER_MAX_RATIO, Options
 from ultraled_cli.pipelines.grain import with_noise
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene, gather
+from ultraled_cli.planes.demosaic import demosaic_bayer
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.planes.pointwise import mix
+from ultraled_cli.render.highlights import clippedness
+from ultraled_cli.runtime.device import to_planes
+from ultraled_cli.runtime.tiling import Progress, Tiler, part_of
+from ultraled_cli.sensor.mosaic import even_bounds, mirrored_indices, samples_in
 
 MARGIN = 128
 """In packed pixels. It covers the whole reach of either network, so tiles join exactly."""
@@ -106,8 +107,8 @@ def paper_scene(
             to_planes(samples_in(frame, outer), tiler.device) / frame.white_dn, neutral
         )
         shot = shot[(..., *window.within(outer).slices)]
-        clipped = tone.clippedness(shot, saturation).amin(1, keepdim=True)
-        return tone.mix(to_srgb, torch.lerp(rgb, shot.maximum(rgb), clipped))
+        clipped = clippedness(shot, saturation).amin(1, keepdim=True)
+        return mix(to_srgb, torch.lerp(rgb, shot.maximum(rgb), clipped))
 
     kept = gather(clean, frame.size, 3, tiler, None)
     source = with_noise(kept.enlarged, prepared, 1 - options.strength)

@@ -5,15 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
+from ultraled_cli.colour import balanced_to_srgb
 from ultraled_cli.errors import UltraledError, naming
-from ultraled_cli.files.profiles import calibration_for
-from ultraled_cli.files.raw import read_exposure, read_raw
+from ultraled_cli.files.read.raw import read_exposure, read_raw
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
-from ultraled_cli.imaging import defects, exposure
-from ultraled_cli.imaging.colour import balanced_to_srgb, choose_neutral
-from ultraled_cli.imaging.mosaic import bin_cells, colour_planes
-from ultraled_cli.imaging.noise import fallback_noise, measure_noise
 from ultraled_cli.options import MAX_RATIO, Options
+from ultraled_cli.sensor import exposure
+from ultraled_cli.sensor.banding import remove_banding
+from ultraled_cli.sensor.black import restore_clipped_black
+from ultraled_cli.sensor.clipping import saturation_dn
+from ultraled_cli.sensor.dark_frame import is_dark, subtract_dark
+from ultraled_cli.sensor.hot_pixels import patch_hot_pixels
+from ultraled_cli.sensor.mosaic import bin_cells, colour_planes
+from ultraled_cli.sensor.noise import fallback_noise, measure_noise
+from ultraled_cli.sensor.white_balance import choose_neutral
+from ultraled_cli.store.profiles import calibration_for
 
 
 @dataclass(frozen=True)
@@ -47,18 +53,18 @@ def prepare_file(path: Path, options: Options) -> Prepared:
 def prepare(frame: RawFrame, options: Options) -> Prepared:
     """Mends `frame.samples` in place."""
     samples, layout = frame.samples, frame.layout
-    defects.restore_clipped_black(samples, layout)
+    restore_clipped_black(samples, layout)
     calibration = calibration_for(frame)
     if options.dark_frame is not None:
         with naming("the dark frame"):
-            defects.subtract_dark(samples, _dark_frame(frame, options).samples, layout)
+            subtract_dark(samples, _dark_frame(frame, options).samples, layout)
     elif calibration and options.black_level is None:
         for colour, plane in colour_planes(samples, layout):
             plane -= calibration.bias_dn[colour]
     noise = calibration.noise if calibration else _noise_of(frame)
     if options.strength > 0:
-        defects.patch_hot_pixels(samples, layout, noise)
-        defects.remove_banding(samples, layout, noise)
+        patch_hot_pixels(samples, layout, noise)
+        remove_banding(samples, layout, noise)
     cells = bin_cells(samples, layout)
     is_mono = layout.kind == "mono"
     neutral = choose_neutral(
@@ -68,9 +74,9 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
     warnings = []
     if frame.colour.xyz_to_camera is None and not is_mono:
         warnings.append("no colour matrix is known for this camera, so colours may be off")
-    saturation_dn = defects.saturation_dn(samples, layout, frame.white_dn)
+    clipping_dn = saturation_dn(samples, layout, frame.white_dn)
     as_shot = None if calibration else _white_for_black_meter(frame, cells, options)
-    return Prepared(frame, noise, cells, saturation_dn, neutral, ratio, as_shot, tuple(warnings))
+    return Prepared(frame, noise, cells, clipping_dn, neutral, ratio, as_shot, tuple(warnings))
 
 
 def _white_for_black_meter(frame: RawFrame, cells: Array, options: Options) -> Array | None:
@@ -96,9 +102,9 @@ def _dark_frame(frame: RawFrame, options: Options) -> RawFrame:
     dark = read_raw(Path(options.dark_frame), options.black_level)
     if dark.samples.shape != frame.samples.shape or dark.layout.phase() != frame.layout.phase():
         raise UltraledError("from another sensor or image size; shoot it with the same settings")
-    if not defects.is_dark(dark.samples, dark.layout, dark.white_dn):
+    if not is_dark(dark.samples, dark.layout, dark.white_dn):
         raise UltraledError("not dark; shoot it with the lens cap on")
-    defects.restore_clipped_black(dark.samples, dark.layout)
+    restore_clipped_black(dark.samples, dark.layout)
     dark.samples[...] += dark.black_dn - frame.black_dn
     return dark
 

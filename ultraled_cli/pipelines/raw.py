@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ultraled_cli.frames import Picture
-from ultraled_cli.imaging import tone
-from ultraled_cli.imaging.geometry import crop_window, whole
+from ultraled_cli.geometry import crop_window, whole
 from ultraled_cli.nets.model import Model
-from ultraled_cli.nets.tiling import Progress, Tiler
 from ultraled_cli.options import Options
+from ultraled_cli.pictures import Picture
 from ultraled_cli.pipelines.engine import engine_scene
 from ultraled_cli.pipelines.outputs import Painter, View
 from ultraled_cli.pipelines.paper import paper_scene
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.render import Camera, Display
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX
+from ultraled_cli.render.tone import PLAIN_KNEE
+from ultraled_cli.runtime.tiling import Progress, Tiler
 
 THUMBNAIL_PX = 256
 
@@ -59,7 +59,7 @@ def develop(
     if not options.compare:
         return after
     as_shot = replace(
-        view, scene=replace(view.scene, gains=None), display=Display(display.space, tone.PLAIN_KNEE)
+        view, scene=replace(view.scene, gains=None), display=Display(display.space, PLAIN_KNEE)
     )
     panels = [aside.display(as_shot, dtype).pixels, aside.ratio_map(view, dtype), after.pixels]
     return replace(after, pixels=np.concatenate(panels, 1))

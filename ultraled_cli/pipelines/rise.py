@@ -7,18 +7,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.files import icc
-from ultraled_cli.frames import Array, Photo, Picture
-from ultraled_cli.imaging import photo_tone
-from ultraled_cli.imaging.geometry import Window, whole
-from ultraled_cli.imaging.grid import Grid
-from ultraled_cli.imaging.photo_noise import photo_noise
+from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Window, whole
 from ultraled_cli.nets import rise
-from ultraled_cli.nets.device import to_pixels, to_planes
 from ultraled_cli.nets.finisher import MEAN_PX, PhotoDenoiser
 from ultraled_cli.nets.model import Model
-from ultraled_cli.nets.tiling import Progress, Tiler, strips
 from ultraled_cli.options import Options
+from ultraled_cli.pictures import Photo, Picture
 from ultraled_cli.pipelines.rise_meter import meter
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.render import photo_tone
+from ultraled_cli.runtime.device import to_pixels, to_planes
+from ultraled_cli.runtime.tiling import Progress, Tiler, strips
+from ultraled_cli.sensor.photo_noise import photo_noise
 
 MARGIN_PX = 48
 

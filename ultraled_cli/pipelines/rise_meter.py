@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ultraled_cli.imaging.photo_tone import Look, luminance
 from ultraled_cli.nets import rise
+from ultraled_cli.render.photo_tone import Look, luminance
 
 DISPLAY_GAMMA = 2.2
 GAINS_LEFT_ALONE = (1.15, 1.45)

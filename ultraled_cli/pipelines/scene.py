@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ultraled_cli.imaging import ratio_map
-from ultraled_cli.imaging.geometry import Size, Window, whole
-from ultraled_cli.imaging.grid import Grid
-from ultraled_cli.nets.tiling import Progress, Tiler
+from ultraled_cli.geometry import Size, Window, whole
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.render import ratio_map
+from ultraled_cli.runtime.tiling import Progress, Tiler
 
 SMALL_COPY_PX = 1024
 

@@ -1,0 +1,1 @@
+"""Decoders: a file becomes a frame or a photo."""

@@ -1,1 +1,0 @@
-"""Array maths. Nothing here opens a file."""

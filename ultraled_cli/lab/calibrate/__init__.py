@@ -1,0 +1,1 @@
+"""Fitting a camera's noise to dark and flat frames."""

@@ -1,0 +1,1 @@
+"""Night scenes and sensors whose truth is known."""

@@ -1,0 +1,1 @@
+"""Tensor maths that the networks and the rendering share."""

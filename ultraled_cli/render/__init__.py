@@ -1,0 +1,1 @@
+"""From clean camera RGB to the values of an output file."""

@@ -1,0 +1,73 @@
+"""Where the networks run, and at what precision."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ultraled_cli.errors import UsageError
+from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Window
+from ultraled_cli.layouts import Layout
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` takes CUDA, then MPS, then the CPU."""
+    available: dict[str, Callable[[], bool]] = {
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+        "cpu": lambda: True,
+    }
+    if name == "auto":
+        return torch.device(next(kind for kind, found in available.items() if found()))
+    if not available[name]():
+        raise UsageError(f"this torch build finds no {name} device; use --device cpu")
+    return torch.device(name)
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it. float16 could overflow beside a lamp."""
+    if device.type == "cuda":
+        has_it = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        # The last is false where oneDNN has been held to older instructions.
+        has_it = (
+            device.type == "cpu"
+            and torch.cpu._is_avx512_bf16_supported()
+            and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
+    return torch.bfloat16 if has_it else torch.float32
+
+
+def mixed_precision(device: torch.device, *, enabled: bool) -> AbstractContextManager[object]:
+    """Training's convolutions run narrow where the hardware can, over float32 weights."""
+    if enabled and fast_dtype(device) == torch.bfloat16:
+        return torch.autocast(device.type, torch.bfloat16)
+    return nullcontext()
+
+
+def to_planes(image: Array, device: torch.device) -> Tensor:
+    """An (H, W) or (H, W, C) array as (1, C, H, W) on the device. It may share the array's memory."""
+    planes = torch.from_numpy(np.atleast_3d(image)).permute(2, 0, 1)[None]
+    if device.type == "cuda":
+        planes = planes.pin_memory()
+    return planes.to(device, non_blocking=device.type == "cuda").contiguous()
+
+
+def sampled_planes(layout: Layout, window: Window, device: torch.device) -> Tensor:
+    """(1, 3, H, W): 1 where a photosite of the window sees a colour, else 0."""
+    mask = layout.sampled(*window.size, window.top, window.left)
+    return torch.from_numpy(mask.view(np.uint8))[None].to(device).float()
+
+
+def to_pixels(planes: Tensor, dtype: type) -> Array:
+    """(1, C, H, W) to an (H, W, C) array of uint8 or uint16. `planes` is rounded and clipped in place."""
+    # Not every device has unsigned 16-bit integers; wrapping through signed ones keeps the bits.
+    whole = planes[0].clamp_(0, np.iinfo(dtype).max).add_(0.5).int()
+    array: Array = (
+        whole.to(torch.uint8 if dtype is np.uint8 else torch.int16).cpu().numpy().view(dtype)
+    )
+    return np.atleast_3d(cv2.merge(list(array)))

@@ -1,0 +1,1 @@
+"""Measuring and correcting the samples of a whole frame. No torch here."""

@@ -1,0 +1,1 @@
+"""What a user keeps between runs: the config, models and noise profiles."""
