@@ -28,9 +28,9 @@ from ultraled_cli.planes.grid import Grid
 from ultraled_cli.planes.packing import as_pairs, pack, weave
 from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb
 from ultraled_cli.planes.stabilise import stabilise, unstabilise
+from ultraled_cli.render.fusion import shoulder
 from ultraled_cli.render.gamut import into_gamut
 from ultraled_cli.render.mertens import fuse, fuse_steadily
-from ultraled_cli.render.tone import shoulder
 from ultraled_cli.runtime.tiling import split
 from ultraled_cli.sensor.mosaic import bin_cells, mirrored_indices
 from ultraled_cli.sensor.noise import measure_noise

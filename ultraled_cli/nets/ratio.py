@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ultraled_cli.nets.unet import Level, UNet
 from ultraled_cli.planes.pointwise import encode_srgb
-from ultraled_cli.render import ratio_map
+from ultraled_cli.render import fusion
 
 
 class RatioNet(nn.Module):
@@ -25,9 +25,9 @@ class RatioNet(nn.Module):
         self, linear: Tensor, fused_log_gain: Tensor, ratio: Tensor, shrink: Tensor
     ) -> Tensor:
         """A ratio map's four planes. `shrink` is the frame's size over that of `linear`."""
-        light = ratio_map.guide(linear, ratio)
+        light = fusion.guide(linear, ratio)
         mean_gain = fused_log_gain.mean(1, keepdim=True)
-        slope = ratio_map.local_slope(mean_gain, light).clamp(-1, 0.25)
+        slope = fusion.local_slope(mean_gain, light).clamp(-1, 0.25)
         stops = ratio.log2()
         features = [
             encode_srgb(linear.clamp(0, 1) * fused_log_gain.exp2()) * 4 - 2,
@@ -39,6 +39,6 @@ class RatioNet(nn.Module):
         ]
         # The correction fades out with the lift, so a ratio of 1 changes nothing.
         change = self.unet.any_size(torch.cat(features, 1)) * (stops / 3).clamp(max=1)
-        return ratio_map.as_planes(
+        return fusion.as_planes(
             fused_log_gain + change[:, :3] / 2, slope + change[:, 3:] / 2, linear, ratio
         )

@@ -1,5 +1,6 @@
-"""A clean, demosaiced picture for any window of a frame."""
+"""Clean, demosaiced camera RGB for any window of a frame."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,12 +11,13 @@ from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
 from ultraled_cli.nets.model import Model
 from ultraled_cli.pipelines.prepare import Prepared
+from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.planes.pointwise import mix
 from ultraled_cli.render.highlights import CLIP_RAMP
 from ultraled_cli.runtime.device import sampled_planes, to_planes
 from ultraled_cli.runtime.tiling import Tiler
-from ultraled_cli.sensor.clipping import burnt
+from ultraled_cli.sensor.clipping import all_clipped
 from ultraled_cli.sensor.mosaic import even_bounds, samples_in
 
 MARGIN_CELLS = 64
@@ -39,20 +41,16 @@ class Denoised:
         if prepared.black_meter_white is not None:
             white = torch.from_numpy(prepared.black_meter_white).to(self.device).view(1, 3, 1, 1)
             self.black_e = float(model.get(BlackMeter)(cells, self.read_variance, white))
-        matrix, to_srgb = working_matrix(prepared.camera_to_srgb)
+        matrix, _ = working_matrix(prepared.camera_to_srgb)
         self.matrix = torch.from_numpy(matrix).to(self.device)
-        self.to_white = to_srgb * self.gain_dn / self.frame.white_dn
-        self.burnt_dn = CLIP_RAMP[1] * prepared.saturation_dn
-        all_clipped = prepared.camera_to_srgb.sum(1) * (
-            prepared.saturation_dn / self.frame.white_dn
-        )
-        self.burnt_colour = to_planes(all_clipped[None, None], self.device)
+        to_white = self.gain_dn / self.frame.white_dn
+        self.to_camera = torch.from_numpy(np.linalg.inv(matrix) * to_white).to(self.device)
+        self.saturation_dn = prepared.saturation_dn
         coarse_net = model.get(CoarseDenoiser)
 
         def clean(cells: Tensor) -> Tensor:
             base = coarse_net.clean_cells(cells - self.black_e, self.read_variance, layout)
-            picture = mix(self.matrix * self.to_white, base)
-            return torch.cat([picture, base_levels(base, self.read_variance)], 1)
+            return torch.cat([base * to_white, base_levels(base, self.read_variance)], 1)
 
         planes = tiler.map(clean, cells, MARGIN_CELLS, 2**OCTAVES)
         self.base = Grid(planes[:, 3:], (CELL_PX, CELL_PX))
@@ -69,9 +67,16 @@ class Denoised:
             electrons, self.base.enlarged(outer, step=2), self.read_variance, self.matrix, *mask
         )
         inner = window.within(outer).slices
-        rgb = rgb[(..., *inner)].mul_(self.to_white)
-        # A network's guess at a burnt area's edge can fall short in one colour, and tint it.
-        is_burnt = burnt(samples, self.burnt_dn)[inner]
-        if is_burnt.any():
-            rgb = torch.where(to_planes(is_burnt, self.device), self.burnt_colour, rgb)
+        rgb = mix(self.to_camera, rgb)[(..., *inner)]
+        # A network's guess at a clipped area's edge can fall short in one colour, and tint it.
+        is_clipped = all_clipped(samples, CLIP_RAMP[1] * self.saturation_dn)[inner]
+        if is_clipped.any():
+            rgb.masked_fill_(
+                to_planes(is_clipped, self.device), self.saturation_dn / frame.white_dn
+            )
         return rgb[:, 1:2].expand_as(rgb) if kind == "mono" else rgb
+
+
+def engine_scene(prepared: Prepared, model: Model, tiler: Tiler) -> Scene:
+    denoised = Denoised(prepared, model, tiler)
+    return Scene(prepared.frame.size, denoised, denoised.coarse.shrunk(SMALL_COPY_PX), False)

@@ -10,13 +10,11 @@ from ultraled_cli.errors import UltraledError
 from ultraled_cli.geometry import Window, whole
 from ultraled_cli.nets import paper
 from ultraled_cli.nets.model import Model
-from ultraled_cli.options import PAPER_MAX_RATIO, Options
-from ultraled_cli.pipelines.grain import with_noise
+from ultraled_cli.options import PAPER_MAX_RATIO
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene, gather
 from ultraled_cli.planes.demosaic import demosaic_bayer
 from ultraled_cli.planes.grid import Grid
-from ultraled_cli.planes.pointwise import mix
 from ultraled_cli.render.highlights import clippedness
 from ultraled_cli.runtime.device import to_planes
 from ultraled_cli.runtime.tiling import Progress, Tiler, part_of
@@ -24,8 +22,6 @@ from ultraled_cli.sensor.mosaic import even_bounds, mirrored_indices, samples_in
 
 MARGIN = 128
 """In packed pixels. It covers the whole reach of either network, so tiles join exactly."""
-KNEE = 0.95
-"""These networks learn a picture that already has its shoulder."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +72,7 @@ def run_networks(
     return Stages(ratio_map, smoothed, denoised)
 
 
-def paper_scene(
-    prepared: Prepared, model: Model, tiler: Tiler, options: Options, progress: Progress | None
-) -> Scene:
+def paper_scene(prepared: Prepared, model: Model, tiler: Tiler, progress: Progress | None) -> Scene:
     """The lifted result, divided by its gain again so that it renders as the engine's does."""
     frame, ratio = prepared.frame, prepared.ratio
     if frame.layout.kind != "bayer":
@@ -94,7 +88,6 @@ def paper_scene(
     gain = ratio / stages.smoothed.clamp(min=paper.LEAST_RATIO_MAP)
     lifted = paper.unpack(stages.denoised)
     neutral = torch.from_numpy(prepared.neutral).to(tiler.device)
-    to_srgb = torch.from_numpy(prepared.camera_to_srgb).to(tiler.device)
     gains = Grid(torch.cat([gain.log2().expand(-1, 3, -1, -1), torch.zeros_like(gain)], 1), (2, 2))
     saturation = prepared.saturation_dn / frame.white_dn
 
@@ -108,8 +101,7 @@ def paper_scene(
         )
         shot = shot[(..., *window.within(outer).slices)]
         clipped = clippedness(shot, saturation).amin(1, keepdim=True)
-        return mix(to_srgb, torch.lerp(rgb, shot.maximum(rgb), clipped))
+        return torch.lerp(rgb, shot.maximum(rgb), clipped)
 
-    kept = gather(clean, frame.size, 3, tiler, None)
-    source = with_noise(kept.enlarged, prepared, 1 - options.strength)
-    return Scene(frame.size, source, kept.shrunk(SMALL_COPY_PX), gains, ratio, KNEE, is_kept=True)
+    stored = gather(clean, frame.size, 3, tiler, None)
+    return Scene(frame.size, stored.enlarged, stored.shrunk(SMALL_COPY_PX), True, gains)

@@ -1,24 +1,28 @@
-"""From a prepared RAW frame to a result: denoise, map the ratio on a small copy, render."""
-
-from dataclasses import replace
+"""From a prepared RAW frame to a result: denoise, choose the look on a small copy, render."""
 
 import numpy as np
 import torch
 
-from ultraled_cli.geometry import crop_window, whole
+from ultraled_cli.geometry import Window, crop_window, whole
 from ultraled_cli.nets.model import Model
 from ultraled_cli.options import Options
 from ultraled_cli.pictures import Picture
-from ultraled_cli.pipelines.engine import engine_scene
-from ultraled_cli.pipelines.outputs import Painter, View
+from ultraled_cli.pipelines.denoise import engine_scene
+from ultraled_cli.pipelines.looks import choose_look
+from ultraled_cli.pipelines.negative import lifted_negative, negative
 from ultraled_cli.pipelines.paper import paper_scene
 from ultraled_cli.pipelines.prepare import Prepared
-from ultraled_cli.pipelines.render import Camera, Display
-from ultraled_cli.pipelines.scene import SMALL_COPY_PX
-from ultraled_cli.render.tone import PLAIN_KNEE
+from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene
+from ultraled_cli.pipelines.screen import for_screen
+from ultraled_cli.pipelines.sensor_stages import noise_stages, sensor_stages
+from ultraled_cli.pipelines.view import View
+from ultraled_cli.render.camera import Matrix
+from ultraled_cli.render.display import Display
+from ultraled_cli.render.stages import Stage, run_whole
 from ultraled_cli.runtime.tiling import Progress, Tiler
 
 THUMBNAIL_PX = 256
+LARGE_FRAME_PX = 4096
 
 
 @torch.inference_mode()
@@ -32,34 +36,45 @@ def develop(
     lift: bool,
 ) -> Picture:
     """With `lift` false this is `denoise`: the same stages, at a gain of 1."""
-    frame, kind = prepared.frame, options.format
-    area = crop_window(options.crop, frame.size, frame.metadata.orientation)
-    if model.header.method == "paper":
-        scene = paper_scene(prepared, model, tiler, options, progress)
+    frame, ratio = prepared.frame, prepared.ratio if lift else 1
+    orientation = frame.metadata.orientation
+    area = crop_window(options.crop, frame.size, orientation)
+    is_paper = model.header.method == "paper"
+    is_small = options.preview or (options.compare and not options.crop)
+    if is_paper:
+        scene = paper_scene(prepared, model, tiler, progress)
     else:
-        scene = engine_scene(prepared, model, tiler, options, progress, lift=lift)
-    display = Display(options.color_space, scene.knee, 2**options.exposure)
+        scene = engine_scene(prepared, model, tiler)
+        if max(frame.size) < LARGE_FRAME_PX and (ratio > 1 or is_small):
+            scene = scene.cached(tiler, progress)
+    progress = None if scene.is_cached else progress
+    to_srgb = torch.from_numpy(prepared.camera_to_srgb * 2**frame.baseline_ev).to(tiler.device)
 
-    def small_view(longest: int) -> View:
-        small = scene.small_copy(longest)
-        return View(whole(small.size), small, Camera(prepared, small.size, tiler.device), display)
+    def to_linear_srgb(copy: Scene) -> list[Stage]:
+        return [*sensor_stages(prepared, copy), Matrix(to_srgb)]
 
-    if options.preview or (options.compare and not options.crop):
-        view = small_view(min(SMALL_COPY_PX, max(frame.size) // 2))
+    def view_of(copy: Scene, stages: list[Stage], area: Window | None = None) -> View:
+        return View(copy.source, stages, area or whole(copy.size), orientation, tiler)
+
+    small = scene.small_copy(SMALL_COPY_PX)
+    linear = run_whole(small.small.planes, to_linear_srgb(small))
+    own_gains = None if scene.gains is None else scene.gains.planes
+    look_at = choose_look(prepared, linear, own_gains, ratio, model, tiler, options)
+
+    if is_small:
+        scene = scene.small_copy(min(SMALL_COPY_PX, max(frame.size) // 2))
+        camera = view_of(scene, [])
     else:
-        view = View(area, scene, Camera(prepared, frame.size, tiler.device), display)
-    painter = Painter(prepared, tiler, None if scene.is_kept else progress)
-    aside = Painter(prepared, tiler, None)
-    if kind == "dng":
-        small = view if options.crop else small_view(THUMBNAIL_PX)
-        thumbnail = aside.display(replace(small, display=replace(display, space="srgb")), np.uint8)
-        return painter.linear(view, thumbnail.pixels, options.strength, lifted=lift)
-    dtype = np.uint16 if kind in ("tiff", "png") else np.uint8
-    after = painter.display(view, dtype, hdr=kind == "ultrahdr")
-    if not options.compare:
-        return after
-    as_shot = replace(
-        view, scene=replace(view.scene, gains=None), display=Display(display.space, PLAIN_KNEE)
-    )
-    panels = [aside.display(as_shot, dtype).pixels, aside.ratio_map(view, dtype), after.pixels]
-    return replace(after, pixels=np.concatenate(panels, 1))
+        stages = noise_stages(prepared, options.strength, grain=lift and not is_paper)
+        camera = view_of(scene, stages, area)
+    view, look = camera.then(*to_linear_srgb(scene)), look_at(scene.size)
+    if options.format != "dng":
+        return for_screen(prepared, view, look, options, progress)
+
+    finished = view.then(Display(look))
+    tiny = scene.small_copy(THUMBNAIL_PX)
+    thumbnail = view_of(tiny, [*to_linear_srgb(tiny), Display(look_at(tiny.size))])
+    (preview,) = (finished if options.crop else thumbnail).paint(np.uint8)
+    if lift:
+        return lifted_negative(prepared, finished, preview, progress)
+    return negative(prepared, scene, camera, preview, options, progress)

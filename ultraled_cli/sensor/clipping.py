@@ -10,7 +10,7 @@ from ultraled_cli.sensor.mosaic import colour_planes
 LEAST_PLATEAU = 12
 
 
-def burnt(samples: Array, level_dn: float) -> Array:
+def all_clipped(samples: Array, level_dn: float) -> Array:
     """(H, W): whether a photosite and the eight around it, and so all colours, are over a level."""
     above = cv2.inRange(samples, (level_dn,) * 4, (np.inf,) * 4)
     return cv2.erode(above, np.ones((3, 3), np.uint8)) > 0

@@ -17,8 +17,8 @@ from ultraled_cli.lab.evaluate.cases import Case
 from ultraled_cli.lab.evaluate.metrics import Score, score
 from ultraled_cli.lab.simulate.clean import read_scene
 from ultraled_cli.lab.simulate.lighting import viewing_lift
+from ultraled_cli.render.fusion import shoulder
 from ultraled_cli.render.mertens import fuse
-from ultraled_cli.render.tone import shoulder
 
 Track = Literal["enhance", "denoise"]
 CASE_BORDER_PX = 8

@@ -14,8 +14,8 @@ from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.nets import paper
 from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb
+from ultraled_cli.render.fusion import shoulder
 from ultraled_cli.render.mertens import fuse
-from ultraled_cli.render.tone import shoulder
 
 SCENE_PX, CROP_PX = 288, 96
 MAX_RATIO = 200

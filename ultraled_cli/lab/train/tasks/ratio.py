@@ -19,10 +19,10 @@ from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.planes.pointwise import encode_srgb
-from ultraled_cli.render import ratio_map
+from ultraled_cli.render import fusion
+from ultraled_cli.render.fusion import shoulder
 from ultraled_cli.render.gamut import into_gamut
 from ultraled_cli.render.mertens import fuse
-from ultraled_cli.render.tone import shoulder
 
 SCENE_PX, CROP_PX, CROPS_PER_SCENE = 384, 64, 14
 SHRINKS, SHRINK_MIX = (1, 2, 3, 6), (0.45, 0.2, 0.2, 0.15)
@@ -68,7 +68,7 @@ class RatioTask(Task):
         )
         return {
             "small": small[0],
-            "fused": ratio_map.fused_log_gain(small, ratio)[0],
+            "fused": fusion.fused_log_gain(small, ratio)[0],
             "ratio": scalar(ratio),
             "shrink": scalar(shrink),
             "offsets": (offsets + 0.5) / shrink,
@@ -97,7 +97,7 @@ class RatioTask(Task):
         enlarged = functional.grid_sample(
             small_map, places * (2 / CROP_PX) - 1, padding_mode="border", align_corners=False
         )
-        lifted = batch["linear"] * ratio_map.gain_of(enlarged, batch["linear"], batch["ratio"])
+        lifted = batch["linear"] * fusion.gain_of(enlarged, batch["linear"], batch["ratio"])
         return shoulder(encode_srgb(lifted)), batch["target"]
 
     def loss(self, batch: Batch) -> Tensor:

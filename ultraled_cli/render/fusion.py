@@ -1,19 +1,23 @@
-"""The ratio map: a gain for each colour at each pixel, kept small and enlarged along edges.
+"""The look of exposure fusion: a gain for each colour, kept small and enlarged along edges.
 
 A map is four planes. At full size, log2 gain = offset (one per colour) + slope × guide, so the
 gain steps exactly where the picture does (guided upsampling; He, Sun and Tang, 2013).
 """
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ultraled_cli.planes.grid import fold_nearby
-from ultraled_cli.planes.pointwise import channel_mean, decode_srgb, log
+from ultraled_cli.geometry import Window
+from ultraled_cli.planes.grid import Grid, fold_nearby
+from ultraled_cli.planes.pointwise import channel_mean, decode_srgb, encode_srgb, log
+from ultraled_cli.render.gamut import lighten_blue
 from ultraled_cli.render.mertens import fuse_steadily
 
+FUSION_KNEE, PLAIN_KNEE = 0.7, 0.92
 DARK = 0.03
 """Lifted values below this count as equally dark, so their noise can't steer the gain."""
 
@@ -79,3 +83,35 @@ def bareness(linear: Tensor, ratio: float) -> float:
     light = functional.avg_pool2d(light, max(min(max(light.shape[2:]) // 64, *light.shape[2:]), 1))
     is_bare = (light - _box(light, 1)).abs() < 0.03
     return min(max((float(is_bare.float().mean()) - 0.65) / 0.15, 0), 1)
+
+
+@dataclass(frozen=True)
+class FusionMap:
+    planes: Grid
+    ratio: float
+
+    def gain(self, linear_srgb: Tensor, window: Window) -> Tensor:
+        return gain_of(self.planes.enlarged(window), linear_srgb, self.ratio)
+
+
+def shoulder(encoded: Tensor, knee: float = FUSION_KNEE) -> Tensor:
+    """Leave values under `knee` alone, and bring all those above it smoothly under 1."""
+    room = 1 - knee
+    approach = (encoded.clamp(min=knee) + (room - knee)).reciprocal_()
+    return encoded.clamp(max=knee).add_(approach, alpha=-(room**2)).add_(room)
+
+
+def knee_for(ratio: float) -> float:
+    """A frame that is hardly lifted has no overshoot to make room for."""
+    return PLAIN_KNEE + (FUSION_KNEE - PLAIN_KNEE) * min(math.log2(ratio) / 3, 1)
+
+
+@dataclass(frozen=True)
+class FusionCurve:
+    """sRGB's own curve, with a shoulder on each channel."""
+
+    knee: float
+
+    def __call__(self, lifted: Tensor) -> Tensor:
+        lighten_blue(lifted)
+        return shoulder(encode_srgb(lifted), self.knee)

@@ -1,0 +1,39 @@
+"""The stages that work where the photosites lie, before a lens's geometry is corrected."""
+
+import torch
+
+from ultraled_cli.frames import RawFrame
+from ultraled_cli.geometry import Size
+from ultraled_cli.pipelines.prepare import Prepared
+from ultraled_cli.pipelines.scene import Scene
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.render.camera import Shading
+from ultraled_cli.render.grain import Grain, Noise, grain_share
+from ultraled_cli.render.highlights import Highlights
+from ultraled_cli.render.stages import Stage
+from ultraled_cli.runtime.device import to_planes
+
+
+def noise_stages(prepared: Prepared, strength: float, *, grain: bool) -> list[Stage]:
+    """These read the frame's samples, so they are for the full size only."""
+    frame, stages = prepared.frame, list[Stage]()
+    if grain and (share := grain_share(prepared.noise, frame.white_dn, prepared.ratio)):
+        stages.append(Grain(frame, prepared.ratio, share))
+    if strength < 1:
+        stages.append(Noise(frame, 1 - strength))
+    return stages
+
+
+def shading_of(frame: RawFrame, size: Size, device: torch.device) -> Grid | None:
+    """The gains that the file says are part of decoding, over a copy of this size."""
+    if frame.gain_map is None:
+        return None
+    return Grid.covering(to_planes(frame.gain_map.gains, device), size)
+
+
+def sensor_stages(prepared: Prepared, scene: Scene) -> list[Stage]:
+    frame, device = prepared.frame, scene.small.planes.device
+    shading = shading_of(frame, scene.size, device)
+    neutral = torch.from_numpy(prepared.neutral).to(device)
+    highlights = Highlights(prepared.saturation_dn / frame.white_dn, neutral, shading)
+    return [highlights] if shading is None else [Shading(shading), highlights]

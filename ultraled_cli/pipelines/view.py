@@ -1,0 +1,42 @@
+"""Running stages over an area of a scene, into upright pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Window
+from ultraled_cli.render.stages import Source, Stage, run_in_strips
+from ultraled_cli.runtime.canvas import Canvas
+from ultraled_cli.runtime.device import to_pixels
+from ultraled_cli.runtime.tiling import Progress, Tiler
+
+
+@dataclass(frozen=True)
+class View:
+    """An area of the frame, or of a small copy of it, and the stages that it goes through."""
+
+    source: Source
+    stages: Sequence[Stage]
+    area: Window
+    orientation: int
+    tiler: Tiler
+
+    def then(self, *stages: Stage) -> "View":
+        return replace(self, stages=[*self.stages, *stages])
+
+    def paint(
+        self, dtype: type, channels: Sequence[int] = (3,), progress: Progress | None = None
+    ) -> list[Array]:
+        """Values from 0 to 1 as (H, W, C) pixels: the planes are shared out as `channels` says."""
+        canvases = [Canvas(self.area, self.orientation, count, dtype) for count in channels]
+
+        def work(window: Window) -> None:
+            for strip in run_in_strips(self.source, self.stages, window):
+                layers = (strip.planes * np.iinfo(dtype).max).split(list(channels), 1)
+                for canvas, planes in zip(canvases, layers, strict=True):
+                    canvas.paint(strip.window, to_pixels(planes, dtype))
+
+        self.tiler.run(self.area, work, progress)
+        return [canvas.pixels for canvas in canvases]
