@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ultraled_cli.frames import Array, CameraColour
-from ultraled_cli.options import ColourSpace
+from ultraled_cli.options import KELVIN_RANGE, ColourSpace
 
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 LUMA_601 = (0.299, 0.587, 0.114)
@@ -83,7 +83,7 @@ def kelvin_to_xy(kelvin: float) -> Chromaticity:
         v = (0.317398726 + 4.22806245e-5 * t + 4.20481691e-8 * t**2) / (
             1 - 2.89741816e-5 * t + 1.61456053e-7 * t**2
         )
-        return 3 * u / (2 * u - 8 * v + 4), 2 * v / (2 * u - 8 * v + 4)
+        return uv_to_xy(complex(u, v))
     terms = (
         (-4.6070, 2.9678, 0.09911, 0.244063) if t <= 7000 else (-2.0064, 1.9018, 0.24748, 0.23704)
     )
@@ -92,8 +92,22 @@ def kelvin_to_xy(kelvin: float) -> Chromaticity:
 
 
 def xy_to_kelvin(xy: Chromaticity) -> float:
-    """McCamy's approximation."""
-    return float(np.polyval([449, 3525, 6823.3, 5520.33], (xy[0] - 0.3320) / (0.1858 - xy[1])))
+    """The nearest of `kelvin_to_xy`'s lights. Formulas for this fail on stage and sodium light."""
+    return float(_KELVINS[np.abs(_LOCUS_UV - xy_to_uv(xy)).argmin()])
+
+
+def xy_to_uv(xy: Chromaticity) -> complex:
+    """CIE 1960, as u + iv."""
+    return complex(4 * xy[0], 6 * xy[1]) / (12 * xy[1] - 2 * xy[0] + 3)
+
+
+def uv_to_xy(uv: complex) -> Chromaticity:
+    scale = 2 * uv.real - 8 * uv.imag + 4
+    return 3 * uv.real / scale, 2 * uv.imag / scale
+
+
+_KELVINS = 1 / np.linspace(1 / KELVIN_RANGE[0], 1 / KELVIN_RANGE[1], 275)
+_LOCUS_UV = np.array([xy_to_uv(kelvin_to_xy(kelvin)) for kelvin in _KELVINS.tolist()])
 
 
 def is_usable(xyz_to_camera: Array) -> bool:
@@ -105,15 +119,41 @@ def is_usable(xyz_to_camera: Array) -> bool:
     )
 
 
-def xyz_to_camera(colour: CameraColour) -> Array:
-    """The camera's matrix. Without one, its white-balanced channels are taken to be sRGB."""
+def xyz_to_camera(colour: CameraColour, kelvin: float | None = None) -> Array:
+    """The camera's matrix: for daylight, or between its calibrations by the light's mired.
+
+    Without any, its white-balanced channels are taken to be sRGB.
+    """
+    if kelvin is not None and len(colour.matrices_by_kelvin) > 1:
+        lights = sorted(colour.matrices_by_kelvin, reverse=True)
+        shares = [
+            np.interp(1 / kelvin, np.reciprocal(lights, dtype=float), one)
+            for one in np.eye(len(lights))
+        ]
+        return np.tensordot(shares, [colour.matrices_by_kelvin[light] for light in lights], 1)
     if colour.xyz_to_camera is not None:
         return colour.xyz_to_camera
     neutral = np.ones(3) if colour.neutral is None else colour.neutral
     return neutral[:, None] * np.linalg.inv(SRGB_TO_XYZ)
 
 
-def balanced_to_srgb(colour: CameraColour) -> Array:
-    """From white-balanced camera RGB to linear sRGB. Grey stays grey."""
+def light_of(colour: CameraColour, neutral: Array) -> Chromaticity:
+    """The light that the camera sees as `neutral`. The matrix depends on it, so this iterates."""
+    kelvin = None
+    for _ in range(4):
+        xyz = np.linalg.solve(xyz_to_camera(colour, kelvin), neutral).clip(1e-6)
+        xy = xyz[0] / xyz.sum(), xyz[1] / xyz.sum()
+        kelvin = xy_to_kelvin(xy)
+    return xy
+
+
+def balanced_to_srgb(colour: CameraColour, neutral: Array | None = None) -> Array:
+    """From camera RGB that is balanced for `neutral` to linear sRGB. Grey stays grey."""
     srgb_to_camera = xyz_to_camera(colour) @ SRGB_TO_XYZ
+    if neutral is not None and len(colour.matrices_by_kelvin) > 1:
+        kelvin = xy_to_kelvin(light_of(colour, neutral))
+        # A calibration holds for colours as they are under its own light (DNG 1.7, chapter 6).
+        calibrated = np.clip(kelvin, min(colour.matrices_by_kelvin), max(colour.matrices_by_kelvin))
+        to_light = adaptation(D65, kelvin_to_xy(calibrated))
+        srgb_to_camera = xyz_to_camera(colour, kelvin) @ to_light @ SRGB_TO_XYZ
     return np.linalg.inv(srgb_to_camera / srgb_to_camera.sum(1, keepdims=True)).astype(np.float32)

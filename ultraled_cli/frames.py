@@ -34,6 +34,8 @@ class CameraColour:
     xyz_to_camera: Array | None = None
     neutral: Array | None = None
     dng_tags: Tags = field(default_factory=dict)
+    matrices_by_kelvin: dict[float, Array] = field(default_factory=dict)
+    """`xyz_to_camera` under each light that the file was calibrated for."""
 
 
 @dataclass(frozen=True)

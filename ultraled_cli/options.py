@@ -10,12 +10,27 @@ from ultraled_cli.errors import UsageError
 Format = Literal["tiff", "jpeg", "png", "dng", "ultrahdr", "webp"]
 ColourSpace = Literal["srgb", "p3", "adobe", "prophoto"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
+LookName = Literal["natural", "fusion"]
+LensFault = Literal["vignetting", "distortion", "ca"]
+Strip = Literal["none", "location", "all"]
+Compression = Literal["lossless", "jpegxl", "none"]
 Command = Literal["enhance", "denoise", "rise"]
 
 MAX_RATIO = 1000
 PAPER_MAX_RATIO = 299
 MAX_MEGAPIXELS = 250
 KELVIN_RANGE = (1700, 25000)
+WB_NAMES = (
+    "camera",
+    "auto",
+    "daylight",
+    "cloudy",
+    "shade",
+    "flash",
+    "tungsten",
+    "incandescent",
+    "fluorescent",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +41,14 @@ class Options:
     target_exposure: float | None = None
     reference: str | Path | None = None
     strength: float = 1
-    wb: Literal["camera", "auto", "daylight"] | float | tuple[float, float, float] = "camera"
+    wb: str | float | tuple[float, float, float] = "camera"
+    tint: float = 0
     exposure: float = 0
+    look: LookName | None = None
+    contrast: float = 1
+    saturation: float = 1
+    sharpen: float = 1
+    lens: Literal["auto", "off"] | tuple[LensFault, ...] = "auto"
     black_level: float | None = None
     dark_frame: str | Path | None = None
     lock: bool = False
@@ -38,6 +59,9 @@ class Options:
     format: Format | None = None
     quality: int = 95
     color_space: ColourSpace = "srgb"
+    compression: Compression = "lossless"
+    size: int | None = None
+    strip: Strip = "none"
     model: str | Path | None = None
     device: Device = "auto"
     tile: int | None = None
@@ -53,15 +77,25 @@ class Options:
         if isinstance(self.wb, tuple) and len(self.wb) == 3:
             for channel in self.wb:
                 _within("wb", channel, 1e-3, 1e3)
-        elif self.wb not in ("camera", "auto", "daylight"):
-            _within("wb", self.wb, *KELVIN_RANGE, " kelvin, or camera, auto or daylight")
+        elif self.wb not in WB_NAMES:
+            _within("wb", self.wb, *KELVIN_RANGE, f" kelvin, or one of {', '.join(WB_NAMES)}")
+        _within("tint", self.tint, -150, 150)
+        for name in ("contrast", "saturation", "sharpen"):
+            _within(name, getattr(self, name), 0, 2)
+        if self.look is not None:
+            _one_of("look", self.look, LookName)
+        if self.lens not in ("auto", "off"):
+            for fault in self.lens if isinstance(self.lens, tuple | list) else (self.lens,):
+                _one_of("lens", fault, LensFault, ", or auto or off")
+        _one_of("compression", self.compression, Compression)
+        _one_of("strip", self.strip, Strip)
         _within("strength", self.strength, 0, 1)
         _within("exposure", self.exposure, -8, 8)
         _within("quality", self.quality, 1, 100, whole=True)
         for name, low, high in (("target_exposure", 1e-6, 1e9), ("black_level", 0, 65535)):
             if getattr(self, name) is not None:
                 _within(name, getattr(self, name), low, high)
-        for name, low, high in (("tile", 32, 65536), ("threads", 1, 1024)):
+        for name, low, high in (("size", 16, 65536), ("tile", 32, 65536), ("threads", 1, 1024)):
             if getattr(self, name) is not None:
                 _within(name, getattr(self, name), low, high, whole=True)
         if self.format is not None:
@@ -97,7 +131,7 @@ def _within(
         raise UsageError(f"{_flag(name)} must be from {low:g} to {high:g}{also}, not {value!r}")
 
 
-def _one_of(name: str, value: object, choices: Any) -> None:
+def _one_of(name: str, value: object, choices: Any, also: str = "") -> None:
     if value not in get_args(choices):
         listed = ", ".join(get_args(choices))
-        raise UsageError(f"{_flag(name)} must be one of {listed}, not {value!r}")
+        raise UsageError(f"{_flag(name)} must be one of {listed}{also}, not {value!r}")

@@ -56,8 +56,23 @@ WhiteBalance = Annotated[
     Text,
     _look(
         metavar="WB",
-        help="camera (default), auto, daylight, or kelvin.",
-        choices=("camera", "auto", "daylight"),
+        help="camera (default), auto, daylight, cloudy, shade, flash, tungsten, fluorescent, or kelvin.",
+        choices=options.WB_NAMES,
+    ),
+]
+Tint = Annotated[Number, _look(metavar="-150..150", help="Greener below 0, more magenta above.")]
+Look = Annotated[
+    Text, _look(metavar="NAME", help="natural (default) or fusion.", choices=options.LookName)
+]
+Contrast = Annotated[Number, _look(metavar="0..2", help="Flatter or punchier. Default: 1.")]
+Saturation = Annotated[Number, _look(metavar="0..2", help="0 is black and white. Default: 1.")]
+Sharpen = Annotated[Number, _look(metavar="0..2", help="Capture sharpening. Default: 1.")]
+Lens = Annotated[
+    Text,
+    _look(
+        metavar="LIST",
+        help="auto (default), off, or any of vignetting,distortion,ca.",
+        choices=("auto", "off", *get_args(options.LensFault)),
     ),
 ]
 Exposure = Annotated[Number, _look(metavar="EV", help="Brighten or darken the result, in stops.")]
@@ -96,6 +111,23 @@ ColourSpace = Annotated[
     Text,
     _output(
         metavar="NAME", help="srgb (default), p3, adobe or prophoto.", choices=options.ColourSpace
+    ),
+]
+Compression = Annotated[
+    Text,
+    _output(
+        metavar="NAME",
+        help="For DNG: lossless (default), jpegxl or none.",
+        choices=options.Compression,
+    ),
+]
+Size = Annotated[Whole, _output(metavar="PX", help="Shrink the long edge to this many pixels.")]
+Strip = Annotated[
+    Text,
+    _output(
+        metavar="WHAT",
+        help="Metadata to leave out: none (default), location or all.",
+        choices=options.Strip,
     ),
 ]
 Preview = Annotated[Flag, _output("--preview/--no-preview", help="A small, fast result.")]

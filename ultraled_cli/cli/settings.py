@@ -11,6 +11,10 @@ from ultraled_cli.options import Options
 from ultraled_cli.store.config import merged, read_config
 from ultraled_cli.store.folders import config_file
 
+NUMBERS = frozenset(
+    {"ratio", "target_exposure", "strength", "wb", "tint", "exposure", "black_level"}
+    | {"contrast", "saturation", "sharpen"}
+)
 FORMAT_ALIASES = {"jpg": "jpeg", "tif": "tiff"}
 
 
@@ -67,9 +71,11 @@ def _parsed(name: str, value: Any) -> Any:
     try:
         if name == "crop":
             return tuple(int(part) for part in text.split(","))
-        if name in ("quality", "tile", "threads"):
+        if name == "lens" and text not in ("auto", "off"):
+            return tuple(part.strip() for part in text.split(","))
+        if name in ("quality", "size", "tile", "threads"):
             return int(text)
-        if name in ("ratio", "wb", "target_exposure", "strength", "exposure", "black_level"):
+        if name in NUMBERS:
             return float(Fraction(text.removesuffix("k") if name == "wb" else text))
     except (ValueError, ZeroDivisionError, OverflowError):
         pass

@@ -39,7 +39,11 @@ class Prepared:
     @property
     def balanced_to_srgb(self) -> Array:
         is_mono = self.frame.layout.kind == "mono"
-        return np.eye(3, dtype=np.float32) if is_mono else balanced_to_srgb(self.frame.colour)
+        return (
+            np.eye(3, dtype=np.float32)
+            if is_mono
+            else balanced_to_srgb(self.frame.colour, self.neutral)
+        )
 
     @property
     def camera_to_srgb(self) -> Array:
@@ -67,9 +71,9 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
         remove_banding(samples, layout, noise)
     cells = bin_cells(samples, layout)
     is_mono = layout.kind == "mono"
-    neutral = choose_neutral(
-        frame.colour, (1, 1, 1) if is_mono else options.wb, cells / frame.white_dn
-    )
+    neutral = np.ones(3, np.float32)
+    if not is_mono:
+        neutral = choose_neutral(frame.colour, options.wb, cells / frame.white_dn, options.tint)
     ratio = _ratio(frame, cells, neutral, noise, options)
     warnings = []
     if frame.colour.xyz_to_camera is None and not is_mono:

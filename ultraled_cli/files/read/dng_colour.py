@@ -6,7 +6,7 @@ import tifffile
 from ultraled_cli.colour import is_usable, xy_to_kelvin, xy_to_xyz
 from ultraled_cli.files.dng_tags import Tag, numbers, rationals
 from ultraled_cli.files.exif import ASCII, RATIONAL, SHORT, SIGNED_RATIONAL
-from ultraled_cli.frames import CameraColour
+from ultraled_cli.frames import Array, CameraColour
 from ultraled_cli.metadata import Tags
 
 # EXIF light sources. Any other is taken for daylight.
@@ -31,7 +31,7 @@ def read_colour(page: tifffile.TiffPage) -> CameraColour:
     """The daylight matrix and as-shot neutral, with the tags that a DNG made from this keeps."""
     balance = numbers(page, Tag.ANALOG_BALANCE, 1, 1, 1)
     kept: Tags = {}
-    matrices = {}
+    matrices: dict[float, Array] = {}
     for illuminant, matrix_tag, calibration, forward in CALIBRATIONS:
         matrix = numbers(page, matrix_tag)
         if matrix.size != 9 or not is_usable(matrix.reshape(3, 3)):
@@ -62,4 +62,4 @@ def read_colour(page: tifffile.TiffPage) -> CameraColour:
     if isinstance(name := page.tags.valueof(Tag.CAMERA_MODEL), str) and name:
         kept[Tag.CAMERA_MODEL] = ASCII, name.encode()
     daylight = matrices[min(matrices, key=lambda kelvin: abs(kelvin - 6504))]
-    return CameraColour(daylight, neutral, kept)
+    return CameraColour(daylight, neutral, kept, matrices)
