@@ -79,4 +79,5 @@ class Denoised:
 
 def engine_scene(prepared: Prepared, model: Model, tiler: Tiler) -> Scene:
     denoised = Denoised(prepared, model, tiler)
-    return Scene(prepared.frame.size, denoised, denoised.coarse.shrunk(SMALL_COPY_PX), False)
+    size = prepared.frame.size
+    return Scene(size, denoised, denoised.coarse.stretched(size).shrunk(SMALL_COPY_PX), False)

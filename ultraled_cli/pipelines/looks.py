@@ -8,7 +8,7 @@ from torch import Tensor
 from ultraled_cli.geometry import Size
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.ratio import RatioNet
-from ultraled_cli.options import Options
+from ultraled_cli.options import LookName, Options
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render import fusion
@@ -22,6 +22,10 @@ PAPER_KNEE = 0.95
 
 SizedLook = Callable[[Size], Look]
 """The look for a copy of the finished picture that has this size."""
+
+
+def look_name(model: Model, options: Options) -> LookName:
+    return "fusion" if model.header.method == "paper" else options.look or "fusion"
 
 
 def choose_look(

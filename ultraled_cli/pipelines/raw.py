@@ -8,7 +8,7 @@ from ultraled_cli.nets.model import Model
 from ultraled_cli.options import Options
 from ultraled_cli.pictures import Picture
 from ultraled_cli.pipelines.denoise import engine_scene
-from ultraled_cli.pipelines.looks import choose_look
+from ultraled_cli.pipelines.looks import choose_look, look_name
 from ultraled_cli.pipelines.negative import lifted_negative, negative
 from ultraled_cli.pipelines.paper import paper_scene
 from ultraled_cli.pipelines.prepare import Prepared
@@ -22,7 +22,6 @@ from ultraled_cli.render.stages import Stage, run_whole
 from ultraled_cli.runtime.tiling import Progress, Tiler
 
 THUMBNAIL_PX = 256
-LARGE_FRAME_PX = 4096
 
 
 @torch.inference_mode()
@@ -40,13 +39,20 @@ def develop(
     orientation = frame.metadata.orientation
     area = crop_window(options.crop, frame.size, orientation)
     is_paper = model.header.method == "paper"
-    is_small = options.preview or (options.compare and not options.crop)
-    if is_paper:
-        scene = paper_scene(prepared, model, tiler, progress)
-    else:
-        scene = engine_scene(prepared, model, tiler)
-        if max(frame.size) < LARGE_FRAME_PX and (ratio > 1 or is_small):
-            scene = scene.cached(tiler, progress)
+    is_preview = options.preview or (options.compare and not options.crop)
+    preview_px = min(SMALL_COPY_PX, max(frame.size) // 2)
+    scene = (
+        paper_scene(prepared, model, tiler, progress)
+        if is_paper
+        else engine_scene(prepared, model, tiler)
+    )
+    # Fusion weighs each exposure by its fine detail, which the coarse path doesn't have.
+    if look_name(model, options) == "fusion" and ratio > 1 and not is_preview:
+        scene = scene.cached(tiler, progress)
+    small = scene.small_copy(SMALL_COPY_PX)
+    if is_preview and max(small.size) < preview_px // 2:
+        scene = scene.cached(tiler, progress)
+        small = scene.small_copy(SMALL_COPY_PX) if look_name(model, options) == "fusion" else small
     progress = None if scene.is_cached else progress
     to_srgb = torch.from_numpy(prepared.camera_to_srgb * 2**frame.baseline_ev).to(tiler.device)
 
@@ -56,13 +62,12 @@ def develop(
     def view_of(copy: Scene, stages: list[Stage], area: Window | None = None) -> View:
         return View(copy.source, stages, area or whole(copy.size), orientation, tiler)
 
-    small = scene.small_copy(SMALL_COPY_PX)
     linear = run_whole(small.small.planes, to_linear_srgb(small))
     own_gains = None if scene.gains is None else scene.gains.planes
     look_at = choose_look(prepared, linear, own_gains, ratio, model, tiler, options)
 
-    if is_small:
-        scene = scene.small_copy(min(SMALL_COPY_PX, max(frame.size) // 2))
+    if is_preview:
+        scene = scene.small_copy(preview_px)
         camera = view_of(scene, [])
     else:
         stages = noise_stages(prepared, options.strength, grain=lift and not is_paper)

@@ -26,7 +26,9 @@ class Scene:
 
     def cached(self, tiler: Tiler, progress: Progress | None) -> "Scene":
         """The same scene, computed now. Its small copy then has all the detail that fits."""
-        full = gather(self.source, self.size, 3, tiler, progress)
+        if self.is_cached:
+            return self
+        full = gather(self.source, self.size, 3, tiler, progress, torch.float16)
         return replace(self, source=full.enlarged, small=full.shrunk(SMALL_COPY_PX), is_cached=True)
 
     def small_copy(self, longest: int) -> "Scene":
@@ -35,10 +37,15 @@ class Scene:
 
 
 def gather(
-    source: Source, size: Size, channels: int, tiler: Tiler, progress: Progress | None
+    source: Source,
+    size: Size,
+    channels: int,
+    tiler: Tiler,
+    progress: Progress | None,
+    dtype: torch.dtype = torch.float32,
 ) -> Grid:
     """Compute every window now, and cache the result."""
-    cache = torch.empty((1, channels, *size), device=tiler.device)
+    cache = torch.empty((1, channels, *size), dtype=dtype, device=tiler.device)
 
     def work(window: Window) -> None:
         cache[(..., *window.slices)] = source(window)

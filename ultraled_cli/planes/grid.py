@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ultraled_cli.geometry import Size, Window
+from ultraled_cli.geometry import Size, Window, whole
 
 
 def fold_nearby(planes: Tensor, radius: int, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
@@ -38,14 +38,20 @@ class Grid:
         """Averaged down until no side has more than `longest` values."""
         rows, columns = self.planes.shape[2:]
         if max(rows, columns) <= longest:
-            return self
+            return Grid(self.planes.float(), self.cell_px)
         size = [max(round(side * longest / max(rows, columns)), 1) for side in (columns, rows)]
         planes = [
-            cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
-            for plane in self.planes[0].cpu().numpy()
+            cv2.resize(plane.float().cpu().numpy(), size, interpolation=cv2.INTER_AREA)
+            for plane in self.planes[0]
         ]
         cell_px = self.cell_px[0] * rows / size[1], self.cell_px[1] * columns / size[0]
         return Grid(torch.from_numpy(np.stack(planes))[None].to(self.planes.device), cell_px)
+
+    def stretched(self, size: Size) -> "Grid":
+        """As many values, moved so that they cover a frame of `size` from edge to edge."""
+        fitted = Grid.covering(self.planes, size)
+        cell = self.cell_px[0] / fitted.cell_px[0], self.cell_px[1] / fitted.cell_px[1]
+        return Grid.covering(Grid(self.planes, cell).enlarged(whole(self.size)), size)
 
     @property
     def size(self) -> Size:
@@ -54,7 +60,7 @@ class Grid:
     def enlarged(self, window: Window, step: int = 1) -> Tensor:
         """Bilinear values at the centre of every `step` × `step` pixels of `window`."""
         if self.cell_px == (1, 1) and step == 1:
-            return self.planes[(..., *window.slices)]
+            return self.planes[(..., *window.slices)].float()
         (height, width), device = self.size, self.planes.device
         rows, above, down = _places(window.top, window.bottom, step, self.cell_px[0], height)
         columns, left, across = _places(window.left, window.right, step, self.cell_px[1], width)
