@@ -10,7 +10,15 @@ from ultraled_cli.errors import UsageError
 from ultraled_cli.layouts import Array, Layout
 from ultraled_cli.metadata import Metadata, Tags
 
-__all__ = ["MIN_SIDE_PX", "Array", "CameraColour", "GainMap", "NoiseProfile", "RawFrame"]
+__all__ = [
+    "MIN_SIDE_PX",
+    "Array",
+    "CameraColour",
+    "GainMap",
+    "NoiseProfile",
+    "Original",
+    "RawFrame",
+]
 
 MIN_SIDE_PX = 16
 
@@ -46,6 +54,20 @@ class GainMap:
 
 
 @dataclass(frozen=True)
+class Original:
+    """What only a denoised DNG needs of the RAW file. Positions are those of the frame."""
+
+    jpeg: bytes | None = None
+    """The camera's own picture, with whatever metadata it holds."""
+    profile: Tags = field(default_factory=dict)
+    """The colour profile, apart from what goes with each matrix."""
+    raw_tags: Tags = field(default_factory=dict)
+    """The maker's lens tables, and other tags that belong beside the pixels."""
+    opcodes: bytes = b""
+    """Lens corrections that are left to the editor, as an OpcodeList3."""
+
+
+@dataclass(frozen=True)
 class RawFrame:
     """The sensor's picture area, not yet turned upright.
 
@@ -64,6 +86,7 @@ class RawFrame:
     file_noise: NoiseProfile | None = None
     black_is_measured: bool = False
     """Whether covered photosites bear out the black level."""
+    original: Original = field(default_factory=Original)
 
     @classmethod
     def from_bayer(

@@ -81,5 +81,5 @@ def develop(
     thumbnail = view_of(tiny, [*to_linear_srgb(tiny), Display(look_at(tiny.size))])
     (preview,) = (finished if options.crop else thumbnail).paint(np.uint8)
     if lift:
-        return lifted_negative(prepared, finished, preview, progress)
+        return lifted_negative(prepared, finished, preview, options, progress)
     return negative(prepared, scene, camera, preview, options, progress)

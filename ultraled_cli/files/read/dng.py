@@ -7,13 +7,14 @@ import tifffile
 
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.files.dng_tags import CFA, LINEAR_RAW, Tag, numbers
-from ultraled_cli.files.kinds import DAMAGED, TIFF_MAGIC
-from ultraled_cli.files.read import libraw
+from ultraled_cli.files.kinds import DAMAGED
+from ultraled_cli.files.read import libraw, original
 from ultraled_cli.files.read.dng_colour import read_colour
 from ultraled_cli.files.read.dng_opcodes import apply_polynomials, read_gain_map
 from ultraled_cli.files.read.sensor_data import Box, SensorData, layout_of
-from ultraled_cli.files.read.tiff_checks import check_tiff
+from ultraled_cli.files.read.tiff_checks import all_pages, check_tiff
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
+from ultraled_cli.geometry import Window
 from ultraled_cli.layouts import LAYOUTS, Layout
 from ultraled_cli.metadata import Metadata
 
@@ -22,20 +23,13 @@ FLOAT_WHITE_DN = 65535
 """Floating-point samples have no unit of their own, so they are given this one."""
 
 
-def read_dng(file: BinaryIO, metadata: Metadata, black_level: float | None) -> RawFrame | None:
+def read_dng(
+    file: BinaryIO, tiff: tifffile.TiffFile, metadata: Metadata, black_level: float | None
+) -> RawFrame | None:
     """None if the file is no DNG, or holds a sensor that only LibRaw can develop."""
-    file.seek(0)
-    if file.read(4) not in TIFF_MAGIC:
-        return None
-    file.seek(0)
-    try:
-        tiff = tifffile.TiffFile(file, name="raw")
-        first = tiff.pages.first
-    except (tifffile.TiffFileError, IndexError):
-        return None
+    first, pages = tiff.pages.first, all_pages(tiff)
     if Tag.VERSION not in first.tags:
         return None
-    pages = [page.aspage() for page in (first, *(first.pages or ()))]
     raws = [
         page for page in pages if page.photometric in (CFA, LINEAR_RAW) and not page.subfiletype
     ]
@@ -104,6 +98,7 @@ def _frame(
         gain_map=read_gain_map(opcodes, layout, size, crop),
         file_noise=_noise(page, white_dn) or _noise(first, white_dn),
         black_is_measured=is_measured,
+        original=original.of_dng(page, size, Window(*crop)),
     )
 
 

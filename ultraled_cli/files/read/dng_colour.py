@@ -4,8 +4,8 @@ import numpy as np
 import tifffile
 
 from ultraled_cli.colour import is_usable, xy_to_kelvin, xy_to_xyz
-from ultraled_cli.files.dng_tags import Tag, numbers, rationals
-from ultraled_cli.files.exif import ASCII, RATIONAL, SHORT, SIGNED_RATIONAL
+from ultraled_cli.files.dng_tags import Tag, copied, numbers, rationals
+from ultraled_cli.files.exif import ASCII, RATIONAL
 from ultraled_cli.frames import Array, CameraColour
 from ultraled_cli.metadata import Tags
 
@@ -21,10 +21,9 @@ ILLUMINANT_KELVIN |= {
     23: 5003,
     24: 3200,
 }
-CALIBRATIONS = (
-    (Tag.ILLUMINANT_1, Tag.COLOUR_MATRIX_1, Tag.CALIBRATION_1, Tag.FORWARD_MATRIX_1),
-    (Tag.ILLUMINANT_2, Tag.COLOUR_MATRIX_2, Tag.CALIBRATION_2, Tag.FORWARD_MATRIX_2),
-)
+PARTS = "ILLUMINANT COLOUR_MATRIX CALIBRATION FORWARD_MATRIX HUE_TABLE ILLUMINANT_DATA"
+CALIBRATIONS = [[Tag[f"{part}_{slot}"] for part in PARTS.split()] for slot in (1, 2, 3)]
+"""A DNG holds up to three. A forward matrix is only right with the hue table made for it."""
 
 
 def read_colour(page: tifffile.TiffPage) -> CameraColour:
@@ -32,18 +31,18 @@ def read_colour(page: tifffile.TiffPage) -> CameraColour:
     balance = numbers(page, Tag.ANALOG_BALANCE, 1, 1, 1)
     kept: Tags = {}
     matrices: dict[float, Array] = {}
-    for illuminant, matrix_tag, calibration, forward in CALIBRATIONS:
+    free_slots = iter(CALIBRATIONS)
+    for codes in CALIBRATIONS:
+        illuminant, matrix_tag, calibration = codes[:3]
         matrix = numbers(page, matrix_tag)
         if matrix.size != 9 or not is_usable(matrix.reshape(3, 3)):
             continue
         source = int(numbers(page, illuminant, 21)[0])
         correction = numbers(page, calibration, *np.eye(3).ravel()).reshape(3, 3)
         correction = correction if is_usable(correction) else np.eye(3)
-        targets = CALIBRATIONS[len(kept) > 0]
-        kept[targets[0]] = SHORT, (source,)
-        for tag, target in zip((matrix_tag, calibration, forward), targets[1:], strict=True):
-            if numbers(page, tag).any():
-                kept[target] = SIGNED_RATIONAL, rationals(numbers(page, tag))
+        for code, target in zip(codes, next(free_slots), strict=True):
+            if numbers(page, code).any():
+                kept[target] = copied(page, [code])[code]
         matrices[ILLUMINANT_KELVIN.get(source, 5500)] = balance[:, None] * (
             correction @ matrix.reshape(3, 3)
         )

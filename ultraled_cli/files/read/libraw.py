@@ -12,7 +12,7 @@ import rawpy
 
 from ultraled_cli.colour import SRGB_TO_XYZ, balanced_to_srgb, is_usable
 from ultraled_cli.errors import UltraledError
-from ultraled_cli.files import exif
+from ultraled_cli.files import camera_jpeg, exif
 from ultraled_cli.files.kinds import DAMAGED, check_size
 from ultraled_cli.files.read.sensor_data import Box, SensorData, layout_of
 from ultraled_cli.frames import Array, CameraColour
@@ -80,36 +80,49 @@ def read_values(file: BinaryIO) -> Array:
         return np.array(raw.raw_image)
 
 
-def read_sensor(file: BinaryIO, metadata: Metadata) -> tuple[SensorData, CameraColour, Metadata]:
+def read_sensor(
+    file: BinaryIO, metadata: Metadata
+) -> tuple[SensorData, CameraColour, Metadata, bytes | None]:
+    """The last is the camera's own JPEG."""
     with _opened(file) as raw:
         if _is_cut_short(file, raw.raw_image):
             raise UltraledError(DAMAGED)
         metadata = _with_libraws_values(metadata, raw)
-        sizes, colour = raw.sizes, _colour(raw)
-        top, left = sizes.top_margin, sizes.left_margin
-        visible = (top, left, top + sizes.height, left + sizes.width)
-        is_upright_grid = visible[2] <= sizes.raw_height and visible[3] <= sizes.raw_width
-        is_mosaic = raw.raw_type == rawpy.RawType.Flat and sizes.pixel_aspect == 1
-        if is_mosaic and is_upright_grid and (raw.color_desc[:3] == b"RGB" or raw.num_colors == 1):
-            period = len(raw.raw_pattern)
-            index = np.zeros((period, period), int)
-            for y, x in np.ndindex(period, period):
-                if raw.num_colors > 1:
-                    index[(top + y) % period, (left + x) % period] = raw.raw_color(
-                        top + y, left + x
-                    )
-            layout = layout_of(np.where(index == 3, 1, index))
-            if layout is not None:
-                black = np.array(raw.black_level_per_channel, float)[index][..., None]
-                masked = ((top, 0, visible[2], left),)
-                values = np.array(raw.raw_image)
-                picture = _makers_crop(sizes, visible)
-                return (
-                    SensorData(values, layout, black, raw.white_level, picture, masked),
-                    colour,
-                    metadata,
-                )
-        return *_developed(raw, colour), metadata
+        colour, data = _colour(raw), _mosaic(raw)
+        if data is None:
+            data, colour = _developed(raw, colour)
+        return data, colour, metadata, _camera_jpeg(raw)
+
+
+def _mosaic(raw: Any) -> SensorData | None:
+    """None if the sensor has no layout of ours."""
+    sizes = raw.sizes
+    top, left = sizes.top_margin, sizes.left_margin
+    visible = (top, left, top + sizes.height, left + sizes.width)
+    is_upright_grid = visible[2] <= sizes.raw_height and visible[3] <= sizes.raw_width
+    is_mosaic = raw.raw_type == rawpy.RawType.Flat and sizes.pixel_aspect == 1
+    has_our_colours = raw.color_desc[:3] == b"RGB" or raw.num_colors == 1
+    if not (is_mosaic and is_upright_grid and has_our_colours):
+        return None
+    period = len(raw.raw_pattern)
+    index = np.zeros((period, period), int)
+    for y, x in np.ndindex(period, period) if raw.num_colors > 1 else ():
+        index[(top + y) % period, (left + x) % period] = raw.raw_color(top + y, left + x)
+    if (layout := layout_of(np.where(index == 3, 1, index))) is None:
+        return None
+    black = np.array(raw.black_level_per_channel, float)[index][..., None]
+    picture, masked = _makers_crop(sizes, visible), ((top, 0, visible[2], left),)
+    return SensorData(np.array(raw.raw_image), layout, black, raw.white_level, picture, masked)
+
+
+def _camera_jpeg(raw: Any) -> bytes | None:
+    try:
+        thumb = raw.extract_thumb()
+    except (rawpy.LibRawError, NotImplementedError):
+        return None
+    if thumb.format == rawpy.ThumbFormat.JPEG:
+        return bytes(thumb.data)
+    return camera_jpeg.encode(thumb.data) if thumb.data.shape[2] == 3 else None
 
 
 def _makers_crop(sizes: Any, visible: Box) -> Box:

@@ -8,7 +8,9 @@ from ultraled_cli.files.exif import read_raw_metadata
 from ultraled_cli.files.kinds import DAMAGED, PHOTO_SUFFIXES
 from ultraled_cli.files.read import libraw
 from ultraled_cli.files.read.dng import read_dng
-from ultraled_cli.frames import RawFrame
+from ultraled_cli.files.read.original import makers_tables
+from ultraled_cli.files.read.tiff_checks import open_tiff
+from ultraled_cli.frames import Original, RawFrame
 from ultraled_cli.metadata import Metadata
 
 NOT_RAW = "a finished picture, not a RAW file; brighten it with `ultraled rise`"
@@ -36,13 +38,21 @@ def read_raw(path: Path, black_level: float | None = None) -> RawFrame:
 
 def _decode(file: BinaryIO, black_level: float | None) -> RawFrame:
     metadata = read_raw_metadata(file)
-    if (frame := read_dng(file, metadata, black_level)) is not None:
+    tiff = open_tiff(file)
+    if tiff and (frame := read_dng(file, tiff, metadata, black_level)):
         return frame
-    data, colour, metadata = libraw.read_sensor(file, metadata)
+    data, colour, metadata, jpeg = libraw.read_sensor(file, metadata)
     samples, layout, black_dn, is_measured = data.above_black(black_level)
     white_dn = data.white - black_dn
     return RawFrame(
-        samples, layout, white_dn, colour, metadata, black_dn, black_is_measured=is_measured
+        samples,
+        layout,
+        white_dn,
+        colour,
+        metadata,
+        black_dn,
+        black_is_measured=is_measured,
+        original=Original(jpeg, raw_tags=makers_tables(tiff)),
     )
 
 

@@ -1,16 +1,39 @@
 """Checking a TIFF or DNG header, before it can make us allocate or decode anything."""
 
+import itertools
 import logging
 import math
+from typing import BinaryIO
 
 import tifffile
 
 from ultraled_cli.errors import UltraledError
-from ultraled_cli.files.kinds import DAMAGED, check_size
+from ultraled_cli.files.kinds import DAMAGED, TIFF_MAGIC, check_size
 
 MAX_SAMPLES_PER_PIXEL = 8
+MAX_PAGES = 16
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+
+
+def open_tiff(file: BinaryIO) -> tifffile.TiffFile | None:
+    """None if the file is no TIFF inside. Most RAW files are one, loosely."""
+    file.seek(0)
+    if file.read(4) not in TIFF_MAGIC:
+        return None
+    file.seek(0)
+    try:
+        tiff = tifffile.TiffFile(file, name="raw")
+        all_pages(tiff)
+    except Exception:  # Makers bend TIFF in ways that only LibRaw knows.
+        return None
+    return tiff if tiff.pages else None
+
+
+def all_pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
+    """The first directories, each followed by its sub-directories."""
+    tops = [page.aspage() for page in itertools.islice(tiff.pages, MAX_PAGES)]
+    return [page.aspage() for top in tops for page in (top, *(top.pages or ()))]
 
 
 def check_tiff(page: tifffile.TiffPage) -> None:

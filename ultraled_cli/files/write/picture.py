@@ -11,9 +11,10 @@ from PIL import Image
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.files.atomic import atomic_write
 from ultraled_cli.files.write import stamp
+from ultraled_cli.files.write.dng import write_dng
 from ultraled_cli.files.write.jpeg import write_jpeg, write_ultrahdr
 from ultraled_cli.files.write.png import write_png
-from ultraled_cli.files.write.tiff import write_dng, write_tiff
+from ultraled_cli.files.write.tiff import write_tiff
 from ultraled_cli.options import Format
 from ultraled_cli.pictures import Picture
 

@@ -1,4 +1,4 @@
-"""Writing TIFF, and linear DNG, which is a TIFF with a camera's tags."""
+"""Writing TIFF, and the tags that a DNG shares with it."""
 
 import io
 import struct
@@ -7,14 +7,11 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
-from ultraled_cli.colour import xyz_to_camera
 from ultraled_cli.files import exif
-from ultraled_cli.files.dng_tags import LINEAR_RAW, Tag, rationals
 from ultraled_cli.files.write import stamp
 from ultraled_cli.metadata import Tags
 from ultraled_cli.pictures import Picture
 
-D65_ILLUMINANT = 21
 ROWS_PER_STRIP = 64
 
 
@@ -31,7 +28,7 @@ def extra_tags(tags: Tags) -> list[tuple[int, int, int, Any, bool]]:
     ]
 
 
-def _first_page(picture: Picture, more: Tags) -> dict[str, Any]:
+def first_page(picture: Picture, more: Tags) -> dict[str, Any]:
     tags = stamp.main_tags(picture) | more | {exif.XMP: (exif.BYTE, stamp.xmp(picture))}
     # tifffile refuses pointers to the EXIF and GPS directories, so the codes before them stand in.
     tags |= {code - 1: (exif.LONG, (0,)) for code in exif.sub_directories(picture.metadata)}
@@ -42,7 +39,7 @@ def _first_page(picture: Picture, more: Tags) -> dict[str, Any]:
     }
 
 
-def _append_directories(file: BinaryIO, picture: Picture) -> None:
+def append_directories(file: BinaryIO, picture: Picture) -> None:
     file.seek(0)
     stand_ins = tifffile.TiffFile(file, name="output").pages.first.tags
     for code, tags in exif.sub_directories(picture.metadata).items():
@@ -64,55 +61,6 @@ def write_tiff(file: BinaryIO, picture: Picture) -> None:
             extrasamples=None if channels % 2 else ["unassalpha"],
             rowsperstrip=ROWS_PER_STRIP,
             iccprofile=picture.icc,
-            **_first_page(picture, {}),
+            **first_page(picture, {}),
         )
-    _append_directories(file, picture)
-
-
-def write_dng(file: BinaryIO, picture: Picture) -> None:
-    """A preview first and the camera's RGB in a sub-directory, uncompressed, as editors expect."""
-    assert picture.camera is not None and picture.preview is not None
-    pixels, (black, white) = picture.pixels, picture.levels
-    channels = pixels.shape[2]
-    colour: Tags = {
-        Tag.VERSION: (exif.BYTE, bytes((1, 4, 0, 0))),
-        Tag.BACKWARD_VERSION: (exif.BYTE, bytes((1, 2, 0, 0))),
-        Tag.CAMERA_MODEL: (exif.ASCII, (picture.metadata.camera or "Unknown camera").encode()),
-        Tag.BASELINE_EXPOSURE: (exif.SIGNED_RATIONAL, rationals(np.array(picture.baseline_ev))),
-    }
-    for code in (exif.MAKE, exif.MODEL):
-        colour[code] = picture.metadata.main_tags.get(code, (exif.ASCII, b"Unknown"))
-    if channels == 3:
-        assert picture.camera.neutral is not None
-        colour[Tag.COLOUR_MATRIX_1] = exif.SIGNED_RATIONAL, rationals(xyz_to_camera(picture.camera))
-        colour[Tag.ILLUMINANT_1] = exif.SHORT, (D65_ILLUMINANT,)
-        colour[Tag.NEUTRAL] = exif.RATIONAL, rationals(picture.camera.neutral)
-        colour |= picture.camera.dng_tags
-    levels: Tags = {
-        Tag.BLACK_REPEAT: (exif.SHORT, (1, 1)),
-        Tag.BLACK: (exif.LONG, (int(black),) * channels),
-        Tag.WHITE: (exif.LONG, (int(white),) * channels),
-    }
-    with tifffile.TiffWriter(file, byteorder="<") as tiff:
-        tiff.write(
-            picture.preview,
-            photometric="rgb",
-            subfiletype=1,
-            subifds=1,
-            **_first_page(picture, colour),
-        )
-        tiff.write(
-            pixels if channels == 3 else pixels[..., 0],
-            photometric="rgb" if channels == 3 else "minisblack",
-            planarconfig="contig" if channels == 3 else None,
-            subfiletype=0,
-            rowsperstrip=ROWS_PER_STRIP,
-            software=False,
-            metadata=None,
-            extratags=extra_tags(levels),
-        )
-    # tifffile won't write linear raw with one sample, so the kind is set afterwards.
-    file.seek(0)
-    written = tifffile.TiffFile(file, name="output", mode="r+")
-    written.pages.first.pages[0].tags["PhotometricInterpretation"].overwrite(LINEAR_RAW)  # type: ignore[index,union-attr]
-    _append_directories(file, picture)
+    append_directories(file, picture)

@@ -7,8 +7,8 @@ import numpy as np
 import tifffile
 
 from ultraled_cli.files import exif
-from ultraled_cli.files.dng_tags import CFA, LINEAR_RAW, Tag, rationals
-from ultraled_cli.files.write.tiff import D65_ILLUMINANT, extra_tags
+from ultraled_cli.files.dng_tags import CFA, D65_ILLUMINANT, LINEAR_RAW, Tag, rationals
+from ultraled_cli.files.write.tiff import extra_tags
 from ultraled_cli.frames import RawFrame
 from ultraled_cli.metadata import Tags
 
