@@ -14,6 +14,7 @@ from ultraled_cli.nets.finisher import MEAN_PX, PhotoDenoiser
 from ultraled_cli.nets.model import Model
 from ultraled_cli.options import Options
 from ultraled_cli.pictures import Photo, Picture
+from ultraled_cli.pipelines.rise_hdr import with_gain_map
 from ultraled_cli.pipelines.rise_meter import meter
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render import photo_tone
@@ -67,7 +68,8 @@ def brighten(
 
     tiler.run(whole(size), work, progress)
     profile = icc.profile(photo.space) if channels == 3 else None
-    return Picture(out, photo.metadata, profile), round(metering.mean_gain, 2)
+    picture = with_gain_map(Picture(out, photo.metadata, profile), photo)
+    return picture, round(metering.mean_gain, 2)
 
 
 def _srgb(pixels: Array, photo: Photo, device: torch.device) -> Tensor:
