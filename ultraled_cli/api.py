@@ -15,6 +15,7 @@ from ultraled_cli.nets.model import Model
 from ultraled_cli.options import Command, Options
 from ultraled_cli.pictures import Photo, Picture
 from ultraled_cli.pipelines.choices import model_for
+from ultraled_cli.pipelines.export import for_export
 from ultraled_cli.pipelines.prepare import Prepared, prepare, prepare_file
 from ultraled_cli.pipelines.raw import develop
 from ultraled_cli.pipelines.rise import brighten
@@ -134,4 +135,8 @@ class Engine:
             "ratio": result.ratio,
         }
         settings |= {name: getattr(options, name) for name in names}
-        return replace(result, picture=replace(picture, settings=settings))
+        return replace(
+            result,
+            picture=for_export(replace(picture, settings=settings), options),
+            warnings=result.warnings + picture.metadata.warnings,
+        )

@@ -61,6 +61,5 @@ class Picture:
     camera: CameraColour | None = None
     levels: tuple[float, float] = (0, 1)
     baseline_ev: float = 0
-    preview: Array | None = None
     hdr_gain: Array | None = None
     hdr_scale: HdrScale = field(default_factory=HdrScale)

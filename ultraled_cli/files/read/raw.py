@@ -8,8 +8,10 @@ from ultraled_cli.files.exif import read_raw_metadata
 from ultraled_cli.files.kinds import DAMAGED, PHOTO_SUFFIXES
 from ultraled_cli.files.read import libraw
 from ultraled_cli.files.read.dng import read_dng
+from ultraled_cli.files.read.metadata import with_descriptions
 from ultraled_cli.files.read.original import makers_tables
 from ultraled_cli.files.read.tiff_checks import open_tiff
+from ultraled_cli.files.sidecar import with_sidecar
 from ultraled_cli.frames import Original, RawFrame
 from ultraled_cli.metadata import Metadata
 
@@ -24,7 +26,8 @@ def read_raw(path: Path, black_level: float | None = None) -> RawFrame:
         if head.startswith((b"\xff\xd8\xff", b"\x89PNG")):
             raise UltraledError(NOT_RAW)
         try:
-            return _decode(file, black_level)
+            metadata = with_sidecar(with_descriptions(read_raw_metadata(file), file), path)
+            return _decode(file, metadata, black_level)
         except UltraledError:
             # A few old cameras name their RAW files .tif, so the name alone can't decide.
             if path.suffix.lower() in PHOTO_SUFFIXES:
@@ -36,8 +39,7 @@ def read_raw(path: Path, black_level: float | None = None) -> RawFrame:
             raise UltraledError(DAMAGED) from error
 
 
-def _decode(file: BinaryIO, black_level: float | None) -> RawFrame:
-    metadata = read_raw_metadata(file)
+def _decode(file: BinaryIO, metadata: Metadata, black_level: float | None) -> RawFrame:
     tiff = open_tiff(file)
     if tiff and (frame := read_dng(file, tiff, metadata, black_level)):
         return frame

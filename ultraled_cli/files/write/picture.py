@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 import cv2
+import imageio.v3 as iio
 import numpy as np
-from PIL import Image
 
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.files.atomic import atomic_write
 from ultraled_cli.files.write import stamp
 from ultraled_cli.files.write.dng import write_dng
-from ultraled_cli.files.write.jpeg import write_jpeg, write_ultrahdr
+from ultraled_cli.files.write.jpeg import write_jpeg
 from ultraled_cli.files.write.png import write_png
 from ultraled_cli.files.write.tiff import write_tiff
 from ultraled_cli.options import Format
@@ -22,24 +22,27 @@ WEBP_MAX_SIDE_PX = 16383
 
 
 def write_picture(path: Path, picture: Picture, kind: Format, quality: int) -> None:
-    if (kind == "dng") != (picture.camera is not None) or (
-        kind == "ultrahdr" and picture.hdr_gain is None
-    ):
-        raise UltraledError(f"this result can't be saved as {kind}; make it with that format")
     with atomic_write(path) as file:
-        match kind:
-            case "tiff":
-                write_tiff(file, picture)
-            case "dng":
-                write_dng(file, picture)
-            case "png":
-                write_png(file, picture)
-            case "jpeg":
-                write_jpeg(file, _opaque(_eight_bit(picture)), quality)
-            case "ultrahdr":
-                write_ultrahdr(file, _eight_bit(picture), quality)
-            case "webp":
-                _write_webp(file, _eight_bit(picture), quality)
+        encode_picture(file, picture, kind, quality)
+
+
+def encode_picture(file: BinaryIO, picture: Picture, kind: Format, quality: int) -> None:
+    """`file` is empty, and open for reading too. A JPEG keeps any gain map that the picture has."""
+    if (kind == "dng") != (picture.camera is not None):
+        raise UltraledError(f"this result can't be saved as {kind}; make it with that format")
+    if kind == "ultrahdr" and picture.hdr_gain is None:
+        raise UltraledError("it has no gain map to make an Ultra HDR file from; use --format jpeg")
+    match kind:
+        case "tiff":
+            write_tiff(file, picture)
+        case "dng":
+            write_dng(file, picture)
+        case "png":
+            write_png(file, picture)
+        case "jpeg" | "ultrahdr":
+            write_jpeg(file, _opaque(_eight_bit(picture)), quality)
+        case "webp":
+            _write_webp(file, _eight_bit(picture), quality)
 
 
 def _eight_bit(picture: Picture) -> Picture:
@@ -64,9 +67,11 @@ def _write_webp(file: BinaryIO, picture: Picture, quality: int) -> None:
         raise UltraledError(
             f"WebP holds at most {WEBP_MAX_SIDE_PX} pixels a side; use --format png"
         )
-    Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
+    iio.imwrite(
         file,
-        "WEBP",
+        pixels[..., 0] if pixels.shape[2] == 1 else pixels,
+        plugin="pillow",
+        extension=".webp",
         quality=quality,
         method=2,
         exact=True,

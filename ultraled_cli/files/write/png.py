@@ -13,7 +13,7 @@ from ultraled_cli.frames import Array
 from ultraled_cli.pictures import Picture
 
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
-SUB_FILTER = 1
+SUB_FILTER, METRE = 1, 1
 STRIP_BYTES = 1 << 21
 
 
@@ -51,6 +51,9 @@ def write_png(file: BinaryIO, picture: Picture) -> None:
     file.write(b"\x89PNG\r\n\x1a\n" + _chunk(b"IHDR", header))
     if picture.icc:
         file.write(_chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(picture.icc)))
+    if picture.metadata.dpi:
+        per_metre = (round(dots / 0.0254) for dots in stamp.dpi(picture))
+        file.write(_chunk(b"pHYs", struct.pack(">IIB", *per_metre, METRE)))
     file.write(_chunk(b"eXIf", stamp.exif_block(picture)))
     file.write(_chunk(b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + stamp.xmp(picture)))
     file.write(_chunk(b"IDAT", b"\x78\x01"))

@@ -36,6 +36,8 @@ def first_page(picture: Picture, more: Tags) -> dict[str, Any]:
     return {key: tag and tag[1] for key, tag in named.items()} | {
         "extratags": extra_tags(tags),
         "metadata": None,
+        "resolution": stamp.dpi(picture),
+        "resolutionunit": exif.INCH,
     }
 
 
