@@ -11,9 +11,9 @@ from ultraled_cli.frames import Array
 WHITE = 65535
 EXACT_BELOW = 1024
 """The shadows, from six stops under white, always keep every value."""
-SPREADS = (1024, 256, 64, 16)
+SPREADS = (36, 16)
 """Above them a step is √(1 + value / spread). At 16, that is a quarter of the photon noise
-of a sensor that fills at 65,000 electrons."""
+of a sensor that fills at 65,000 electrons. Over 36, a table outgrows RawTherapee's 4096 entries."""
 TARGET_BITS = 7.3
 """For each sample. With a preview, this comes to just under three bytes a pixel."""
 PROBED_ROWS = 64
