@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -26,9 +27,11 @@ NIKON_HE_MARKER = b"\xff\x10\xff\x50"  # High Efficiency data is a JPEG XS strea
 @contextmanager
 def _opened(file: BinaryIO) -> Iterator[Any]:
     file.seek(0)
+    # rawpy lets go of the bytes once it has unpacked them, but LibRaw goes on reading them.
+    content = file.read()
     try:
         with rawpy.RawPy() as raw:
-            raw.open_buffer(file)
+            raw.open_buffer(SimpleNamespace(read=lambda: content))
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
             raw.unpack()
             yield raw
