@@ -23,6 +23,13 @@ def jpeg_segments(data: bytes, start: int = 0) -> Iterator[tuple[int, slice]]:
             at += 2 + length
 
 
+def jpeg_end(data: bytes, start: int = 0) -> int | None:
+    """Where the JPEG at `start` ends, if it has its end marker. A thumbnail's doesn't count."""
+    scan = max((part.stop for _, part in jpeg_segments(data, start)), default=start)
+    end = data.find(JPEG_END, scan)
+    return end + len(JPEG_END) if end > 0 else None
+
+
 def jpeg_blocks(data: bytes, marker: int, prefix: bytes, start: int = 0) -> list[bytes]:
     """What follows `prefix` in each segment of one kind."""
     return [

@@ -6,12 +6,13 @@ from functools import cache
 import imagecodecs
 import numpy as np
 
-from ultraled_cli.colour import D50, SPACES, srgb_to_linear
+from ultraled_cli.colour import D50, SPACES, Space, srgb_to_linear
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.frames import Array
 from ultraled_cli.options import ColourSpace
 
 PCS_WHITE = np.array([0.9642, 1.0, 0.8249])
+CURVE_POINTS = 1024
 
 
 def _fixed(values: Array) -> bytes:
@@ -20,13 +21,20 @@ def _fixed(values: Array) -> bytes:
 
 @cache
 def profile(name: ColourSpace) -> bytes:
-    """A version 2 matrix profile. Little CMS's own are all titled "RGB built-in" and dated now."""
-    space = SPACES[name]
-    curve = (
-        np.array([space.gamma * 256])
-        if space.gamma
-        else srgb_to_linear(np.linspace(0, 1, 1024)) * 65535
-    )
+    return matrix_profile(SPACES[name])
+
+
+def matrix_profile(space: Space, light: Array | None = None) -> bytes:
+    """A version 2 profile. Little CMS's own are all titled "RGB built-in" and dated now.
+
+    `light` takes the place of the space's curve: linear values for evenly spaced encoded ones.
+    """
+    if light is None and space.gamma:
+        curve = np.array([space.gamma * 256])
+    else:
+        curve = (
+            srgb_to_linear(np.linspace(0, 1, CURVE_POINTS)) if light is None else light
+        ) * 65535
     title = space.title.encode() + b"\0"
     colorants = space.to_xyz(D50)
     colorants *= (PCS_WHITE / colorants.sum(1))[:, None]
@@ -65,10 +73,11 @@ def colour_model(icc: bytes) -> str:
     return icc[16:20].decode("latin-1").strip().lower()
 
 
-def to_our_space(pixels: Array, icc: bytes) -> tuple[Array, ColourSpace]:
+def to_our_space(pixels: Array, icc: bytes, *, grey: bool) -> tuple[Array, ColourSpace]:
     """(H, W, channels) pixels in the smallest of our spaces that holds their profile's colours.
 
     They come back untouched if that is the space they are in, and as 16-bit values otherwise.
+    A `grey` picture is always in sRGB, since it is written with no profile.
     """
     model = colour_model(icc)
     if model == "cmyk":
@@ -76,7 +85,8 @@ def to_our_space(pixels: Array, icc: bytes) -> tuple[Array, ColourSpace]:
     ramp = np.array([0, 4, 12, 40, 128, 255], np.uint16) * 257
     probe = np.stack(np.meshgrid(*[ramp] * pixels.shape[2]), -1).reshape(1, -1, pixels.shape[2])
     meant = _convert(probe, icc, profile("prophoto")).astype(int)
-    for name in SPACES:
+    names: list[ColourSpace] = ["srgb"] if grey else list(SPACES)
+    for name in names:
         converted = _convert(probe, icc, profile(name))
         if np.abs(_convert(converted, profile(name), profile("prophoto")) - meant).max() < 500:
             break

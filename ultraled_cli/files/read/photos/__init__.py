@@ -1,0 +1,1 @@
+"""Decoders for each kind of finished picture."""
