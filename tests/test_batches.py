@@ -1,5 +1,8 @@
 """Folders, names, exit codes, and what is left behind when things go wrong."""
 
+import builtins
+import errno
+import io
 import os
 import shutil
 import signal
@@ -13,9 +16,9 @@ import pytest
 import tifffile
 import torch
 from PIL import Image
-from shots import chart, leaves, shoot, with_lamp
+from shots import chart, expose, leaves, shoot, with_lamp
 
-from ultraled_cli import UltraledError
+from ultraled_cli import Options, RawFrame, UltraledError
 from ultraled_cli.batch.decoder import Decoder
 from ultraled_cli.files.atomic import atomic_write, sweep_partials
 from ultraled_cli.geometry import whole
@@ -111,6 +114,39 @@ def test_subfolders_are_mirrored_and_names_never_clash(cli, card, tmp_path):
     assert not list(tmp_path.glob("*.tiff"))
 
 
+@posix
+def test_linked_folders_are_followed_once(cli, card, tmp_path):
+    for folder in (card / "z", tmp_path / "disk", tmp_path / "unrelated"):
+        folder.mkdir()
+        shutil.copy(card / "a.dng", folder / "d.dng")
+    links = {"alias": card / "z", "drive": tmp_path / "disk", "drive/back": card, "z/up": tmp_path}
+    for name, target in (links | {"unplugged": tmp_path / "gone"}).items():
+        (card / name).symlink_to(target)
+    ran = cli("enhance", card, "-r", "-o", tmp_path / "out", "--dry-run", "--json", "-q")
+    assert ran.failed_with(1, "unplugged: can't look into this folder")
+    assert [record["output"] for record in ran.records[3:]] == [
+        str(tmp_path / "out/drive/d_ultraled.tiff"),
+        None,
+        str(tmp_path / "out/z/d_ultraled.tiff"),
+    ]
+
+
+@pytest.mark.parametrize("command", [("enhance", "--dry-run", "-q"), ("info",)])
+def test_an_unreadable_folder_fails_alone(cli, card, monkeypatch, command):
+    (card / "barred").mkdir()
+    scandir = os.scandir
+
+    def guarded(path):  # Permissions don't bind root, who runs many containers.
+        if Path(path).name == "barred":
+            raise PermissionError(errno.EACCES, "denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    ran = cli(*command, card, "-r", "--json")
+    assert ran.failed_with(1, "barred: can't look into this folder: permission denied")
+    assert [bool(record["error"]) for record in ran.records] == [False, False, True, False]
+
+
 @pytest.mark.parametrize("indices", [(1, 2), (0, 1)])
 def test_shards_cover_every_input_once(cli, card, indices):
     shares = [
@@ -146,6 +182,7 @@ def test_an_input_is_never_overwritten(cli, card, tmp_path):
         ("--model nothing", "no model"),
         ("--model rise", "is for `ultraled rise`"),
         ("--model paper --ratio 300", "up to 299"),
+        ("--model paper --look natural", "only the fusion look"),
         ("-o one.tiff", "must name a folder"),
         ("--dark-frame nowhere.dng", "no such file"),
     ],
@@ -309,6 +346,29 @@ def test_a_file_being_written_is_not_swept_away(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"whole"]
 
 
+@pytest.mark.parametrize("kind", ["tiff", "dng", "png", "jpeg", "webp"])
+def test_an_output_is_written_as_an_smb_share_demands(engine, card, tmp_path, monkeypatch, kind):
+    """It bars a second descriptor on a locked file, and may have no links."""
+    opened = []
+
+    def watching(real):
+        def call(path, *arguments, **named):
+            opened.append(str(path).endswith(".ultraled-partial"))
+            return real(path, *arguments, **named)
+
+        return call
+
+    def no_links(*_):
+        raise OSError(errno.EPERM, "no links")
+
+    result = engine.enhance(card / "a.dng", format=kind)
+    for module in (io, builtins, os):
+        monkeypatch.setattr(module, "open", watching(module.open))
+    monkeypatch.setattr(os, "link", no_links)
+    result.save(tmp_path / "share" / f"out.{kind}")
+    assert (sum(opened), names(tmp_path / "share")) == (1, [f"out.{kind}"])
+
+
 def test_two_processes_on_one_folder_do_no_harm(card, tmp_path):
     copies(card, 10)
     processes = [
@@ -358,6 +418,67 @@ def test_quick_commands_do_not_import_torch(card, arguments):
         ).returncode
         == 0
     )
+
+
+def test_the_api_takes_numpy_values_and_lists(engine, card):
+    plain = {"ratio": 8, "strength": 0.5, "wb": (0.5, 1.0, 0.75), "tint": 4, "exposure": 0.25}
+    plain |= {"contrast": 1.5, "saturation": 0.5, "sharpen": 0.5, "black_level": 512, "size": 32}
+    plain |= {"crop": (0, 8, 64, 48), "quality": 90, "tile": 64, "threads": 1, "lock": True}
+    plain |= {"lens": ("ca", "vignetting"), "format": "png", "color_space": "p3"}
+    scalars = {name: np.array(value)[()] for name, value in plain.items()}
+    lists = {name: list(value) for name, value in scalars.items() if value.ndim}
+    for settings in (scalars, plain | lists, plain | {"strength": np.float32(0.5)}):
+        assert repr(Options(**settings)) == repr(Options(**plain))
+    for name, settings in (("plain.png", plain), ("numpy.png", scalars)):
+        engine.enhance(card / "a.dng", **settings).save(card / name)
+    assert (card / "plain.png").read_bytes() == (card / "numpy.png").read_bytes()
+    levels = np.float64(512), np.float64(16383)
+    frame = RawFrame.from_bayer(expose(chart() / 50), "RGGB", *levels)
+    assert engine.enhance(frame).pixels.mean() > 10_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "module"),
+    [
+        (["evaluate", "a.dng", "a.dng"], "skimage"),
+        (["calibrate", "--darks", ".", "--flats", ".."], "matplotlib"),
+        (["train", "ratio", "."], "pytorch_optimizer"),
+    ],
+)
+def test_the_lab_names_its_extra_when_that_is_missing(cli, card, monkeypatch, arguments, module):
+    monkeypatch.chdir(card)
+    for name in list(sys.modules):
+        if name.startswith(("ultraled_cli.lab.", module)):
+            monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, module, None)
+    assert cli(*arguments).failed_with(1, ".[lab]")
+
+
+def test_each_commands_help_is_its_own(cli, monkeypatch):
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 200)
+    commands = [
+        "",
+        "enhance",
+        "denoise",
+        "rise",
+        "info",
+        "evaluate",
+        "train ratio",
+        "models import",
+    ]
+    pages = {command: cli(*command.split(), "--help").out for command in commands}
+    assert all("Usage" in page and "<bool>" not in page for page in pages.values())
+    assert not any(word in pages["rise"] for word in ("dng", "ultrahdr", "--ratio", "RAW", "paper"))
+    assert not any(word in pages["denoise"] for word in ("ratio ", "--finish", "paper"))
+    assert all(flag in pages["rise"] for flag in ("--compare", "--contrast", "--saturation"))
+
+
+def test_a_sheet_from_denoise_is_a_picture(cli, card):
+    (record,) = cli("denoise", card / "a.dng", "--compare", "--json").records
+    assert Path(record["output"]).name == "a_compare_ultraled.jpg"
+    width, height = Image.open(record["output"]).size
+    assert width >= 3 * height
+    assert cli("denoise", card / "a.dng", "--compare", "-o", card / "x.dng").failed_with(2, "sheet")
 
 
 def test_the_shell_completes_options_and_values():

@@ -1,29 +1,32 @@
 """The Python API. An `Engine` loads each model once, and takes files or arrays."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ultraled_cli.errors import UsageError, naming
+from ultraled_cli.files.atomic import NameTakenError
 from ultraled_cli.files.kinds import format_of
 from ultraled_cli.files.read.photo import as_photo, read_photo
-from ultraled_cli.files.write.picture import write_picture
+from ultraled_cli.files.record import Record
+from ultraled_cli.files.write.output import write_output
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.nets.model import Model
-from ultraled_cli.options import Command, Options
+from ultraled_cli.options import Command, Format, Options
 from ultraled_cli.pictures import Photo, Picture
-from ultraled_cli.pipelines.choices import model_for
+from ultraled_cli.pipelines.choices import format_for, model_for
 from ultraled_cli.pipelines.export import for_export
 from ultraled_cli.pipelines.prepare import Prepared, prepare, prepare_file
 from ultraled_cli.pipelines.raw import develop
+from ultraled_cli.pipelines.recipe import Recipe, identify, identify_array, settings_of
 from ultraled_cli.pipelines.rise import brighten
 from ultraled_cli.runtime.device import choose_device
 from ultraled_cli.runtime.tiling import Progress, Tiler
-
-RECORDED_FOR_RAW = ["strength", "wb", "exposure", "black_level", "lock", "crop", "color_space"]
-RECORDED_FOR_RISE = ["strength", "exposure", "finish"]
+from ultraled_cli.store.models import is_shipped
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Result:
     noise: NoiseProfile | None = None
     warnings: tuple[str, ...] = ()
     source: Path | None = None
+    record_as: Callable[[Format], Record] | None = field(default=None, repr=False, compare=False)
+    """What a file of each format would say of its job."""
 
     @property
     def pixels(self) -> Array:
@@ -49,11 +54,15 @@ class Result:
             raise UsageError(f"{path}: end the name in .tiff, .jpg, .png, .webp or .dng")
         if path.exists() and self.source and self.source.exists() and path.samefile(self.source):
             raise UsageError(f"{path}: an input is never overwritten; choose another name")
-        if path.exists() and not overwrite:
-            raise UsageError(f"{path}: already exists; pass overwrite=True to replace it")
+        if kind == "jpeg" and self.options.format == "ultrahdr":
+            kind = "ultrahdr"
+        assert self.record_as is not None
         with naming(path):
-            is_hdr = kind == "jpeg" and self.picture.hdr_gain is not None
-            write_picture(path, self.picture, "ultrahdr" if is_hdr else kind, self.options.quality)
+            try:
+                record, quality = self.record_as(kind), self.options.quality
+                write_output(path, self.picture, kind, quality, record, overwrite=overwrite)
+            except NameTakenError:
+                raise UsageError("already exists; pass overwrite=True to replace it") from None
 
 
 class Engine:
@@ -86,15 +95,20 @@ class Engine:
         self, command: Command, source: Any, progress: Progress | None, settings: dict[str, Any]
     ) -> Result:
         options = replace(self.options, **settings)
+        recipe = Recipe(command, options)
         if command == "rise" and isinstance(source, np.ndarray):
-            return self.process(command, as_photo(source), options, progress)
-        if isinstance(source, RawFrame):
-            frame = replace(source, samples=source.samples.astype(np.float32, order="C"))
-            return self.process(command, prepare(frame, options), options, progress)
-        path = Path(source)
-        with naming(path):
-            loaded = read_photo(path) if command == "rise" else prepare_file(path, options)
-            return replace(self.process(command, loaded, options, progress), source=path)
+            result = self.process(command, as_photo(source), options, progress)
+            known = identify_array(source)
+        elif isinstance(source, RawFrame):
+            result = self.process(command, prepare(_own_copy(source), options), options, progress)
+            known = identify_array(source.samples)
+        else:
+            path = Path(source)
+            with naming(path):
+                known = identify(path)
+                loaded = read_photo(path) if command == "rise" else prepare_file(path, options)
+                result = replace(self.process(command, loaded, options, progress), source=path)
+        return replace(result, record_as=partial(recipe.record, known))
 
     def load(self, path: Path, options: Options) -> tuple[Model, Tiler]:
         """The model and workers for these settings, made on first use."""
@@ -120,23 +134,32 @@ class Engine:
         model, tiler = self.load(path, options)
         if isinstance(loaded, Photo):
             picture, gain = brighten(loaded, model, tiler, options, progress)
-            result, names = Result(picture, options, gain), RECORDED_FOR_RISE
+            result = Result(picture, options, gain)
         else:
             lift = command == "enhance"
-            options = replace(options, format=options.format or ("tiff" if lift else "dng"))
+            options = replace(options, format=format_for(command, options))
             picture = develop(loaded, model, tiler, options, progress, lift=lift)
-            result = Result(
-                picture, options, loaded.ratio if lift else 1, loaded.noise, loaded.warnings
-            )
-            names = RECORDED_FOR_RAW
-        settings = {
+            ratio = round(loaded.ratio * loaded.compensation, 3) if lift else 1
+            result = Result(picture, options, ratio, loaded.noise, loaded.warnings)
+        is_named = is_shipped(path.stem) or options.strip != "all"
+        settings = settings_of(options) | {
             "command": command,
-            "model": path.stem,
+            "model": path.stem if is_named else None,
             "ratio": result.ratio,
         }
-        settings |= {name: getattr(options, name) for name in names}
         return replace(
             result,
             picture=for_export(replace(picture, settings=settings), options),
             warnings=result.warnings + picture.metadata.warnings,
         )
+
+
+def _own_copy(frame: RawFrame) -> RawFrame:
+    """Preparing changes the samples, and one numpy double among the levels would widen them."""
+    return replace(
+        frame,
+        samples=frame.samples.astype(np.float32, order="C"),
+        white_dn=float(frame.white_dn),
+        black_dn=float(frame.black_dn),
+        baseline_ev=float(frame.baseline_ev),
+    )

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+LAB_MODULES = frozenset({"matplotlib", "OpenEXR", "pytorch_optimizer", "skimage"})
 _WAYS_OUT = {
     errno.ENOENT: "; check the name",
     errno.ENOSPC: "; free some space and run again",
@@ -31,6 +32,8 @@ def describe(error: BaseException) -> str:
     """One line for any failure."""
     if isinstance(error, UltraledError):
         return str(error)
+    if isinstance(error, ModuleNotFoundError) and str(error.name).split(".")[0] in LAB_MODULES:
+        return "this command needs the lab extra; run `pip install '.[lab]'` in ultraled's folder"
     if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
         return "out of memory; close other programs, or use a smaller --tile and fewer --threads"
     if isinstance(error, OSError) and error.errno:

@@ -1,6 +1,6 @@
 """The settings that the command line, the config file and the Python API share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
@@ -67,7 +67,17 @@ class Options:
     tile: int | None = None
     threads: int | None = None
 
+    @property
+    def is_metered(self) -> bool:
+        """Whether the ratio comes from the frame's pixels."""
+        return self.ratio == "auto" and self.target_exposure is None and not self.reference
+
     def __post_init__(self) -> None:
+        for field in fields(self):
+            value = _built_in(getattr(self, field.name))
+            if field.type is bool and value not in (True, False):
+                raise UsageError(f"{field.name} must be True or False, not {value!r}")
+            object.__setattr__(self, field.name, bool(value) if field.type is bool else value)
         if self.ratio != "auto":
             _within("ratio", self.ratio, 1, MAX_RATIO, " or auto")
         if [self.ratio != "auto", self.target_exposure is not None, bool(self.reference)].count(
@@ -85,8 +95,10 @@ class Options:
         if self.look is not None:
             _one_of("look", self.look, LookName)
         if self.lens not in ("auto", "off"):
-            for fault in self.lens if isinstance(self.lens, tuple | list) else (self.lens,):
+            faults = self.lens if isinstance(self.lens, tuple) else (self.lens,)
+            for fault in faults:
                 _one_of("lens", fault, LensFault, ", or auto or off")
+            object.__setattr__(self, "lens", tuple(sorted(set(faults))))
         _one_of("compression", self.compression, Compression)
         _one_of("strip", self.strip, Strip)
         _within("strength", self.strength, 0, 1)
@@ -110,10 +122,19 @@ class Options:
             raise UsageError(f"a --compare sheet can't be saved as {self.format}; use jpeg or png")
 
 
+def _built_in(value: Any) -> Any:
+    """numpy's scalars and arrays, and lists, as Python's own numbers and tuples."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return tuple(map(_built_in, value))
+    return float(value) if isinstance(value, Real) and not isinstance(value, Integral) else value
+
+
 def _is_crop(crop: Any) -> bool:
     is_four_numbers = (
         len(crop) == 4 and all(isinstance(value, Integral) for value in crop)
-        if isinstance(crop, tuple | list)
+        if isinstance(crop, tuple)
         else False
     )
     return is_four_numbers and min(crop[:2]) >= 0 and min(crop[2:]) >= 1

@@ -1,94 +1,47 @@
-"""Finding the inputs, and naming an output for each."""
+"""Naming an output for each input."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ultraled_cli.errors import UsageError, naming
+from ultraled_cli.batch.inputs import Found, is_input
+from ultraled_cli.errors import UsageError
 from ultraled_cli.files.kinds import (
     FORMAT_SUFFIXES,
     OUTPUT_MARK,
-    PHOTO_SUFFIXES,
-    RAW_SUFFIXES,
     format_of,
+    names_a_file,
 )
-from ultraled_cli.options import Command, Format
-
-OTHER_PICTURE_SUFFIXES = frozenset({".bmp", ".gif", ".exr", ".jxl", ".psd", ".ppm", ".pdf", ".hdr"})
-
-
-@dataclass(frozen=True)
-class Found:
-    """An input, and the subfolder of the output folder that mirrors its place."""
-
-    path: Path
-    subfolder: Path = Path()
+from ultraled_cli.options import Command, Format, Options
+from ultraled_cli.pipelines.choices import format_for
+from ultraled_cli.pipelines.recipe import variant_of
 
 
 @dataclass(frozen=True)
 class Job:
     input: Path
     output: Path
+    """Its usual name. `Outputs` gives it another if that is another job's."""
     format: Format
+    is_named: bool = False
+    """Whether `-o` named this very file."""
+    error: str | None = None
+    lock: tuple[float, ...] = ()
 
 
-def _is_input(path: Path, suffixes: frozenset[str]) -> bool:
-    return (
-        path.suffix.lower() in suffixes
-        and not path.name.startswith(".")
-        and not path.stem.endswith(OUTPUT_MARK)
-    )
-
-
-def find_inputs(paths: Sequence[Path], *, photos: bool, recursive: bool) -> list[Found]:
-    """Named files as they are, and each folder's pictures in name order. None comes twice."""
-    suffixes = PHOTO_SUFFIXES if photos else RAW_SUFFIXES
-
-    def walk(folder: Path, subfolder: Path) -> Iterator[Found]:
-        with naming(folder):
-            entries = sorted(folder.iterdir())
-        for entry in entries:
-            if not entry.is_dir():
-                if _is_input(entry, suffixes):
-                    yield Found(entry, subfolder)
-            elif recursive and not entry.name.startswith(".") and not entry.is_symlink():
-                yield from walk(entry, subfolder / entry.name)
-
-    found: dict[tuple[str, str], Found] = {}
-    for path in paths:
-        for item in walk(path, Path()) if os.path.isdir(path) else [Found(path)]:
-            found.setdefault((os.path.realpath(item.path.parent), item.path.name), item)
-    if not found:
-        kind, other = (
-            ("photos", "RAW files use `ultraled enhance`")
-            if photos
-            else ("RAW files", "JPEGs use `ultraled rise`")
-        )
-        raise UsageError(
-            f"no {kind} in {', '.join(map(str, paths))}; -r looks in subfolders, and for {other}"
-        )
-    return list(found.values())
-
-
-def names_a_file(output: str | None) -> bool:
-    """Whether `-o` is a file's name rather than a folder's."""
-    if output is None or output.endswith(("/", os.sep)) or os.path.isdir(output):
-        return False
-    return Path(output).suffix.lower() in PHOTO_SUFFIXES | RAW_SUFFIXES | OTHER_PICTURE_SUFFIXES
+def output_name(stem: str, variant: str, suffix: str) -> str:
+    return f"{stem}{variant}{OUTPUT_MARK}{suffix}"
 
 
 def plan(
-    command: Command,
-    inputs: Sequence[Found],
-    output: str | None,
-    chosen: Format | None,
-    also_read: Sequence[str | Path | None] = (),
+    command: Command, inputs: Sequence[Found], output: str | None, options: Options
 ) -> list[Job]:
-    if chosen in ("dng", "ultrahdr") and command == "rise":
-        raise UsageError(f"`rise` can't write {chosen}; use tiff, jpeg, png or webp")
+    chosen, also_read = options.format, (options.reference, options.dark_frame)
+    if chosen == "dng" and command == "rise":
+        raise UsageError("`rise` can't write dng; use tiff, jpeg, png or webp")
     if output is not None and names_a_file(output):
         jobs = [_single(command, inputs, Path(output), chosen)]
     elif output is not None and os.path.isfile(output):
@@ -96,7 +49,7 @@ def plan(
             f"{output}: is a file; -o needs a folder, or a name that ends in .tiff, .jpg, .png or .dng"
         )
     else:
-        jobs = _named(command, inputs, None if output is None else Path(output), chosen)
+        jobs = _named(command, inputs, None if output is None else Path(output), options)
     sources = {
         _identity(Path(path)) for path in [*(job.input for job in jobs), *also_read] if path
     } - {None}
@@ -124,32 +77,31 @@ def _single(command: Command, inputs: Sequence[Found], output: Path, chosen: For
         raise UsageError(f"{output}: can't write {output.suffix} files; use .tiff, .jpg or .png")
     if chosen is not None and FORMAT_SUFFIXES[chosen] != FORMAT_SUFFIXES[kind]:
         raise UsageError(f"{output}: its extension contradicts --format {chosen}; drop one of them")
-    return Job(inputs[0].path, output, chosen or kind)
+    return Job(inputs[0].path, output, chosen or kind, is_named=True, error=inputs[0].error)
 
 
-def _format_for(command: Command, path: Path, chosen: Format | None) -> tuple[Format, str]:
+def _format_for(command: Command, path: Path, options: Options) -> tuple[Format, str]:
     own = format_of(path)
-    if chosen is None and command == "rise" and own not in (None, "dng"):
+    if options.format is None and command == "rise" and own not in (None, "dng"):
         return own, path.suffix.lower()
-    defaults: dict[Command, Format] = {"enhance": "tiff", "denoise": "dng", "rise": "jpeg"}
-    kind = chosen or defaults[command]
+    kind = format_for(command, options)
     return kind, FORMAT_SUFFIXES[kind]
 
 
 def _named(
-    command: Command, inputs: Sequence[Found], folder: Path | None, chosen: Format | None
+    command: Command, inputs: Sequence[Found], folder: Path | None, options: Options
 ) -> list[Job]:
-    suffixes = PHOTO_SUFFIXES if command == "rise" else RAW_SUFFIXES
+    variant = variant_of(options)
 
     def plain_name(path: Path) -> tuple[str, str]:
-        return path.stem.lower(), _format_for(command, path, chosen)[1]
+        return path.stem.lower(), _format_for(command, path, options)[1]
 
     @cache
     def namesakes(parent: Path) -> dict[tuple[str, str], list[str]]:
         """Neighbours are counted even if they aren't inputs, so that separate runs agree on names."""
         groups = defaultdict(list)
         for path in sorted(parent.glob("*")):
-            if _is_input(path, suffixes):
+            if is_input(path, photos=command == "rise"):
                 groups[plain_name(path)].append(path.name)
         return groups
 
@@ -157,15 +109,15 @@ def _named(
     jobs = {}
     for item in sorted(inputs, key=lambda item: item.path):
         path = item.path
-        kind, suffix = _format_for(command, path, chosen)
+        kind, suffix = _format_for(command, path, options)
         stem = path.stem
         if path.name in namesakes(path.parent).get(plain_name(path), [])[1:]:
             stem = f"{stem}_{path.suffix[1:]}"
         parent = path.parent if folder is None else folder / item.subfolder
-        output, copies = parent / f"{stem}{OUTPUT_MARK}{suffix}", 1
+        output, copies = parent / output_name(stem, variant, suffix), 1
         while os.path.abspath(output).lower() in taken:
             copies += 1
-            output = parent / f"{stem}_{copies}{OUTPUT_MARK}{suffix}"
+            output = parent / output_name(f"{stem}_{copies}", variant, suffix)
         taken.add(os.path.abspath(output).lower())
-        jobs[item] = Job(path, output, kind)
+        jobs[item] = Job(path, output, kind, error=item.error)
     return [jobs[item] for item in inputs]

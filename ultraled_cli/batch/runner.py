@@ -1,57 +1,24 @@
 """Running jobs. While the networks work on one file, the next is read and the last is written."""
 
 import gc
-import os
-import statistics
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ultraled_cli.batch.decoder import Decoder
 from ultraled_cli.batch.outcome import Outcome
+from ultraled_cli.batch.outputs import Outputs
 from ultraled_cli.batch.plan import Job
-from ultraled_cli.errors import UltraledError, describe, naming
-from ultraled_cli.files.atomic import sweep_partials
-from ultraled_cli.options import Command, Options
+from ultraled_cli.errors import describe, naming
+from ultraled_cli.files.atomic import NameTakenError, sweep_partials
 from ultraled_cli.pipelines.choices import model_for
 
 if TYPE_CHECKING:
     from ultraled_cli.api import Engine, Result
-
-LOCK_SAMPLES = 5
-
-
-def skipped_or_planned(job: Job, *, overwrite: bool) -> Outcome:
-    if not os.path.lexists(job.input):
-        return Outcome(job.input, "failed", error="no such file or folder; check the name")
-    is_done = os.path.isfile(job.output) and not overwrite
-    return Outcome(job.input, "skipped" if is_done else "planned", job.output)
-
-
-def locked(options: Options, sequence: Sequence[Path]) -> Options:
-    """Fix the ratio and white balance at the medians of a few frames spread over the sequence."""
-    found: list[tuple[float, ...]] = []
-    with closing(Decoder()) as decoder:
-        stride = max(len(sequence) // LOCK_SAMPLES, 1)
-        for path in [*sequence[stride // 2 :: stride], *sequence]:
-            if len(found) < min(LOCK_SAMPLES, len(sequence)):
-                with suppress(UltraledError):  # It will be reported in its turn.
-                    found.append(
-                        decoder.call(
-                            "ultraled_cli.pipelines.prepare:ratio_and_neutral", path, options
-                        )
-                    )
-    if not found:
-        return options
-    ratio, red, green, blue = (statistics.median(values) for values in zip(*found, strict=True))
-    return replace(
-        options, ratio=ratio, target_exposure=None, reference=None, wb=(red, green, blue)
-    )
 
 
 class Runner:
@@ -59,22 +26,22 @@ class Runner:
 
     def __init__(
         self,
-        command: Command,
-        options: Options,
+        outputs: Outputs,
         report: Callable[[Outcome], None],
         progress: Callable[[float], None],
     ) -> None:
-        self.command, self.options = command, options
+        self.outputs = outputs
+        self.command, self.options = outputs.recipe.command, outputs.recipe.options
         self.report, self.progress = report, progress
         self.decoder = Decoder()
         self.reader, self.writer = ThreadPoolExecutor(1, "read"), ThreadPoolExecutor(1, "write")
         self.engine: Engine | None = None
 
-    def run(self, jobs: Sequence[Job], *, overwrite: bool) -> None:
+    def run(self, jobs: Sequence[Job]) -> None:
         def read(index: int) -> Future[Any] | Outcome | None:
             if index == len(jobs):
                 return None
-            outcome = skipped_or_planned(jobs[index], overwrite=overwrite)
+            outcome, _ = self.outputs.settle(jobs[index])
             return self._read(jobs[index]) if outcome.status == "planned" else outcome
 
         written: Future[None] | None = None
@@ -111,7 +78,7 @@ class Runner:
         module, function, arguments = (
             ("ultraled_cli.files.read.photo", "read_photo", ())
             if self.command == "rise"
-            else ("ultraled_cli.pipelines.prepare", "prepare_file", (self.options,))
+            else ("ultraled_cli.pipelines.prepare", "prepare_file", (self.options, job.lock))
         )
         if self.engine is None:
             self.decoder.start(module)
@@ -141,16 +108,23 @@ class Runner:
             return Outcome(job.input, "failed", error=describe(error))
 
     def _finish(self, job: Job, result: "Result | Outcome", started: float) -> None:
-        if not isinstance(result, Outcome):
-            from ultraled_cli.files.write.picture import write_picture
+        try:
+            outcome = result if isinstance(result, Outcome) else self._write(job, result)
+        except Exception as error:
+            outcome = Outcome(job.input, "failed", error=describe(error))
+        self.report(replace(outcome, seconds=time.perf_counter() - started))
 
-            try:
-                with naming(f"can't write {job.output}"):
-                    write_picture(job.output, result.picture, job.format, self.options.quality)
-                noise = asdict(result.noise) if result.noise else None
-                result = Outcome(
-                    job.input, "done", job.output, result.ratio, noise, warnings=result.warnings
-                )
-            except Exception as error:
-                result = Outcome(job.input, "failed", error=describe(error))
-        self.report(replace(result, seconds=time.perf_counter() - started))
+    def _write(self, job: Job, result: "Result") -> Outcome:
+        """The name is settled again, since another run may have taken it in the meantime."""
+        from ultraled_cli.files.write.output import write_output
+
+        record, quality = self.outputs.record(job), self.options.quality
+        while True:
+            outcome, overwrite = self.outputs.settle(job)
+            if outcome.status != "planned" or (path := outcome.output) is None:
+                return outcome
+            with naming(f"can't write {path}"), suppress(NameTakenError):
+                write_output(path, result.picture, job.format, quality, record, overwrite=overwrite)
+                break
+        noise = asdict(result.noise) if result.noise else None
+        return Outcome(job.input, "done", path, result.ratio, noise, warnings=result.warnings)

@@ -7,21 +7,24 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ultraled_cli.batch.outcome import Outcome
 from ultraled_cli.cli.terminal import progress_bar, say, table, tell
 from ultraled_cli.errors import UsageError
+from ultraled_cli.files.kinds import names_a_file
 from ultraled_cli.options import Command
+
+if TYPE_CHECKING:
+    from ultraled_cli.batch.outputs import Outputs
+    from ultraled_cli.batch.plan import Job
+    from ultraled_cli.cli.settings import Settings
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 def run_batch(command: Command, parameters: dict[str, Any]) -> int:
-    from ultraled_cli.batch.plan import find_inputs, names_a_file, plan
-    from ultraled_cli.batch.runner import Runner, locked, skipped_or_planned
     from ultraled_cli.cli.settings import settings_for, share_of
-    from ultraled_cli.pipelines.choices import model_for
 
     # A file's extension is a choice made now, so it outranks the config file's format.
     settings = settings_for(
@@ -39,17 +42,8 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
     )  # Idle threads would spin beside busy tiles.
     if options.threads:
         os.environ.update(dict.fromkeys(THREAD_LIMITS, str(options.threads)))
-    model_for(command, options)
-    inputs = find_inputs(settings.inputs, photos=command == "rise", recursive=settings.recursive)
-    jobs = plan(
-        command,
-        inputs,
-        settings.output,
-        options.format,
-        also_read=(options.reference, options.dark_frame),
-    )[share]
-    for kind in {job.format for job in jobs}:
-        replace(options, format=kind)  # Refuses options that this format can't serve.
+    outputs, jobs = _outputs_and_jobs(command, settings)
+    jobs = jobs[share]
     counts: Counter[str] = Counter()
     started = time.perf_counter()
     with progress_bar(command, len(jobs), quiet=settings.quiet) as show:
@@ -60,27 +54,48 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
 
         if settings.dry_run:
             for job in jobs:
-                report(skipped_or_planned(job, overwrite=settings.overwrite))
+                report(outputs.settle(job)[0])
         else:
-            if options.lock and jobs:
-                options = locked(options, [item.path for item in inputs])
-            Runner(command, options, report, show).run(jobs, overwrite=settings.overwrite)
+            from ultraled_cli.batch.runner import Runner
+
+            Runner(outputs, report, show).run(jobs)
     if len(jobs) > 1 and not settings.quiet:
         summary = ", ".join(f"{count} {status}" for status, count in counts.items())
         tell(f"{summary}, in {time.perf_counter() - started:.1f} s")
     return int(counts["failed"] > 0)
 
 
+def _outputs_and_jobs(command: Command, settings: "Settings") -> tuple["Outputs", list["Job"]]:
+    from ultraled_cli.batch.inputs import find_inputs
+    from ultraled_cli.batch.lock import locked
+    from ultraled_cli.batch.outputs import Outputs
+    from ultraled_cli.batch.plan import plan
+    from ultraled_cli.pipelines.recipe import Recipe
+
+    options = settings.options
+    recipe = Recipe(command, options)
+    inputs = find_inputs(settings.inputs, photos=command == "rise", recursive=settings.recursive)
+    jobs = plan(command, inputs, settings.output, options)
+    for kind in {job.format for job in jobs}:
+        replace(options, format=kind)  # Refuses options that this format can't serve.
+    outputs = Outputs(recipe, jobs, overwrite=settings.overwrite)
+    return outputs, locked(jobs, outputs, measure=not settings.dry_run) if options.lock else jobs
+
+
 def run_info(parameters: dict[str, Any]) -> int:
     from ultraled_cli.batch.decoder import Decoder
     from ultraled_cli.batch.info import inspect
-    from ultraled_cli.batch.plan import find_inputs
+    from ultraled_cli.batch.inputs import find_inputs
     from ultraled_cli.cli.settings import settings_for
 
     settings, failed = settings_for("info", parameters), False
     with closing(Decoder()) as decoder:
         for item in find_inputs(settings.inputs, photos=False, recursive=settings.recursive):
-            outcome = inspect(decoder, item.path, settings.options)
+            outcome = (
+                Outcome(item.path, "failed", error=item.error)
+                if item.error
+                else inspect(decoder, item.path, settings.options)
+            )
             failed |= outcome.status == "failed"
             _print(outcome, as_json=settings.json, quiet=outcome.status == "failed")
     return int(failed)
@@ -93,7 +108,7 @@ def _print(outcome: Outcome, *, as_json: bool, quiet: bool) -> None:
         for warning in outcome.warnings:
             tell(f"warning: {outcome.input}: {warning}")
         if outcome.status == "skipped":
-            tell(f"skipped {outcome.input}: {outcome.output} exists; --overwrite replaces it")
+            tell(f"skipped {outcome.input}: {outcome.output} is done; --overwrite makes it again")
     if as_json:
         say(json.dumps(outcome.as_json()))
     elif quiet or outcome.status in ("failed", "skipped"):

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ultraled_cli.cli.terminal import say, table
-from ultraled_cli.errors import UsageError, naming
+from ultraled_cli.errors import UltraledError, UsageError, naming
 
 
 def calibrate(
@@ -24,17 +24,18 @@ def calibrate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the profile as JSON.")] = False,
 ) -> None:
     """Measure a camera's noise, and store a profile that is then used for its files."""
-    from ultraled_cli.batch.plan import find_inputs
+    from ultraled_cli.batch.inputs import find_inputs
     from ultraled_cli.lab.calibrate import fits
     from ultraled_cli.lab.calibrate.plots import draw_fits
     from ultraled_cli.store.profiles import profile_path, save_profile
 
     if darks.samefile(flats):
         raise UsageError("--darks and --flats must be different folders")
-    dark_paths, flat_paths = (
-        [item.path for item in find_inputs([folder], photos=False, recursive=True)]
-        for folder in (darks, flats)
-    )
+    found = [find_inputs([folder], photos=False, recursive=True) for folder in (darks, flats)]
+    for item in (*found[0], *found[1]):
+        if item.error:
+            raise UltraledError(f"{item.path}: {item.error}")
+    dark_paths, flat_paths = ([item.path for item in items] for items in found)
     profile, evidence = fits.calibrate(dark_paths, flat_paths)
     path = profile_path(profile.camera)
     if path.exists():

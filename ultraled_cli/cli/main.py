@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,11 +15,12 @@ from ultraled_cli.cli.terminal import say, tell
 from ultraled_cli.errors import UltraledError, describe
 
 INTERRUPTED = 130
+HELP = ["-h", "--help"]
 
 app = typer.Typer(
     name="ultraled",
     help="Lift the shadows of a night photo, keep its highlights, and remove the noise.",
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": HELP},
 )
 for _command in (develop.enhance, develop.denoise, develop.rise, develop.info):
     app.command()(_command)
@@ -42,10 +43,22 @@ def _root(
         raise typer.Exit(2)
 
 
+def _command_tree() -> Any:
+    """The app, without the type that Typer's help would print beside each flag."""
+    root = typer.main.get_command(app)
+    commands: list[Any] = [root]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+        for parameter in command.get_params(typer.Context(command, help_option_names=HELP)):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+    return root
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Run one command line, and return its exit code. A failure is one line, never a traceback."""
     try:
-        return int(app(arguments, prog_name="ultraled", standalone_mode=False) or 0)
+        return int(_command_tree()(arguments, prog_name="ultraled", standalone_mode=False) or 0)
     except KeyboardInterrupt:
         return INTERRUPTED
     except typer.TyperException as error:

@@ -80,10 +80,14 @@ BlackLevel = Annotated[
     Number, _look(metavar="DN", help="Use this black level instead of the file's.")
 ]
 DarkFrame = Annotated[
-    Path | None, _look(metavar="FILE", help="Measure black from a lens-cap frame.")
+    Path | None,
+    _look(metavar="FILE", help="Subtract a lens-cap frame's offset, glow and hot pixels."),
 ]
 Lock = Annotated[
     Flag, _look("--lock/--no-lock", help="One ratio, white balance and tone for a whole sequence.")
+]
+DenoiseLock = Annotated[
+    Flag, _look("--lock/--no-lock", help="One white balance and black level for a whole sequence.")
 ]
 Finish = Annotated[
     Flag,
@@ -96,14 +100,27 @@ Finish = Annotated[
 Output = Annotated[
     Text, _output("-o", "--output", metavar="PATH", help="A folder, or a file name for one input.")
 ]
-Format = Annotated[
+
+
+def _formats(default: str, *others: str) -> Any:
+    return _output(
+        metavar="NAME",
+        help=f"{default} (default), {', '.join(others)}.",
+        choices=(default, *others),
+    )
+
+
+Format = Annotated[Text, _formats("tiff", "jpeg", "png", "webp", "ultrahdr", "dng")]
+DenoiseFormat = Annotated[Text, _formats("dng", "tiff", "jpeg", "png", "webp", "ultrahdr")]
+RiseFormat = Annotated[
     Text,
     _output(
         metavar="NAME",
-        help="tiff, jpeg, png, webp; for RAW also dng, ultrahdr.",
-        choices=options.Format,
+        help="jpeg, png, tiff or webp. Default: the input's own.",
+        choices=("jpeg", "png", "tiff", "webp"),
     ),
 ]
+RiseQuality = Annotated[Whole, _output(metavar="1..100", help="For JPEG and WebP. Default: 95.")]
 Quality = Annotated[
     Whole, _output(metavar="1..100", help="For JPEG, Ultra HDR and WebP. Default: 95.")
 ]
@@ -135,26 +152,32 @@ Crop = Annotated[
     Text, _output(metavar="X,Y,W,H", help="One region of the upright picture, at full size.")
 ]
 Compare = Annotated[
-    Flag, _output("--compare/--no-compare", help="A sheet: before, ratio map, after.")
+    Flag, _output("--compare/--no-compare", help="A sheet that shows before and after.")
 ]
 
 Recursive = Annotated[Flag, _batch("-r", "--recursive/--no-recursive", help="Look in subfolders.")]
 Overwrite = Annotated[
-    Flag, _batch("--overwrite/--no-overwrite", help="Replace outputs that exist.")
+    Flag, _batch("--overwrite/--no-overwrite", help="Make again the outputs that exist.")
 ]
 Shard = Annotated[Text, _batch(metavar="I/N", help="Take the Ith of N shares of the inputs.")]
 Json = Annotated[Flag, _batch("--json", help="Print one line of JSON for each input.")]
 Quiet = Annotated[Flag, _batch("-q", "--quiet/--no-quiet", help="Print only errors.")]
 DryRun = Annotated[Flag, _batch("--dry-run", help="Show what would be written.")]
 
-Model = Annotated[
-    Text,
-    _engine(metavar="NAME|PATH", help="See `ultraled models`.", choices=("fast", "best", "paper")),
-]
+
+def _models(default: str, *others: str) -> Any:
+    listed = ", ".join([f"{default} (default)", *others])
+    return _engine(metavar="NAME|PATH", help=f"{listed} or your own.", choices=(default, *others))
+
+
+Model = Annotated[Text, _models("fast", "best", "paper")]
+DenoiseModel = Annotated[Text, _models("fast", "best")]
+RiseModel = Annotated[Text, _models("rise")]
 Device = Annotated[
     Text, _engine(metavar="NAME", help="auto (default), cpu, cuda or mps.", choices=options.Device)
 ]
 Tile = Annotated[
     Whole, _engine(metavar="PX", help="Tile size in sensor pixels. Smaller needs less memory.")
 ]
+RiseTile = Annotated[Whole, _engine(metavar="PX", help="Tile size. Smaller needs less memory.")]
 Threads = Annotated[Whole, _engine(metavar="N", help="CPU threads. Default: one for each core.")]

@@ -1,5 +1,6 @@
 """Which extensions belong to which kind of file."""
 
+import os
 from pathlib import Path
 
 from ultraled_cli.errors import UltraledError
@@ -22,6 +23,7 @@ SUFFIX_FORMATS: dict[str, Format] = {
     ".dng": "dng",
 }
 PHOTO_SUFFIXES = frozenset(SUFFIX_FORMATS) - {".dng"} | {".heic", ".heif", ".hif", ".avif"}
+OTHER_PICTURE_SUFFIXES = frozenset({".bmp", ".gif", ".exr", ".jxl", ".psd", ".ppm", ".pdf", ".hdr"})
 FORMAT_SUFFIXES: dict[Format, str] = {
     "tiff": ".tiff",
     "jpeg": ".jpg",
@@ -34,6 +36,13 @@ FORMAT_SUFFIXES: dict[Format, str] = {
 
 def format_of(path: Path) -> Format | None:
     return SUFFIX_FORMATS.get(path.suffix.lower())
+
+
+def names_a_file(output: str | None) -> bool:
+    """Whether `-o` is a file's name rather than a folder's."""
+    if output is None or output.endswith(("/", os.sep)) or os.path.isdir(output):
+        return False
+    return Path(output).suffix.lower() in PHOTO_SUFFIXES | RAW_SUFFIXES | OTHER_PICTURE_SUFFIXES
 
 
 def check_size(height: int, width: int) -> None:

@@ -1,9 +1,9 @@
-"""Which model a command runs. It reads only headers, so a wrong choice is refused at once."""
+"""A command's model, look and format. Only headers are read, so a wrong one is refused at once."""
 
 from pathlib import Path
 
 from ultraled_cli.errors import UsageError
-from ultraled_cli.options import PAPER_MAX_RATIO, Command, Options
+from ultraled_cli.options import PAPER_MAX_RATIO, Command, Format, LookName, Options
 from ultraled_cli.store.models import find_model, read_header
 
 
@@ -23,6 +23,18 @@ def model_for(command: Command, options: Options) -> Path:
             raise UsageError(
                 f"the model {name} holds ratios up to {PAPER_MAX_RATIO}; use --model fast"
             )
+        if options.look == "natural":
+            raise UsageError(f"the model {name} has only the fusion look; use --model fast")
         if options.lock:
             raise UsageError(f"the model {name} can't hold its tone for --lock; use --model fast")
     return path
+
+
+def look_for(model: Path, options: Options) -> LookName:
+    return options.look or ("fusion" if read_header(model).method == "paper" else "natural")
+
+
+def format_for(command: Command, options: Options) -> Format:
+    defaults: dict[Command, Format] = {"enhance": "tiff", "denoise": "dng", "rise": "jpeg"}
+    is_sheet = options.compare and command == "denoise"
+    return options.format or ("jpeg" if is_sheet else defaults[command])

@@ -1,6 +1,7 @@
 """Everything that is decided over the whole frame before a network runs. No torch here."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,11 @@ from ultraled_cli.sensor import exposure
 from ultraled_cli.sensor.banding import remove_banding
 from ultraled_cli.sensor.black import restore_clipped_black
 from ultraled_cli.sensor.clipping import saturation_dn
-from ultraled_cli.sensor.dark_frame import is_dark, subtract_dark
+from ultraled_cli.sensor.dark_frame import check_dark_frame, subtract_dark
 from ultraled_cli.sensor.hot_pixels import patch_hot_pixels
 from ultraled_cli.sensor.mosaic import bin_cells, colour_planes
 from ultraled_cli.sensor.noise import fallback_noise, measure_noise
+from ultraled_cli.sensor.steady import Lock, compensation, exposure_and_level
 from ultraled_cli.sensor.white_balance import choose_neutral
 from ultraled_cli.store.profiles import calibration_for
 
@@ -35,6 +37,8 @@ class Prepared:
     black_meter_white: Array | None
     """The neutral by which to find the black level's error. None leaves the level as it is."""
     warnings: tuple[str, ...] = ()
+    compensation: float = 1
+    """A locked frame's gain beyond its sequence's ratio. It is part of `frame.baseline_ev`."""
 
     @property
     def balanced_to_srgb(self) -> Array:
@@ -50,8 +54,9 @@ class Prepared:
         return self.balanced_to_srgb / self.neutral
 
 
-def prepare_file(path: Path, options: Options) -> Prepared:
-    return prepare(read_raw(path, options.black_level), options)
+def prepare_file(path: Path, options: Options, lock: tuple[float, ...] = ()) -> Prepared:
+    prepared = prepare(read_raw(path, options.black_level), options)
+    return _held(prepared, Lock(*lock), options) if lock else prepared
 
 
 def prepare(frame: RawFrame, options: Options) -> Prepared:
@@ -104,10 +109,7 @@ def _noise_of(frame: RawFrame) -> NoiseProfile:
 def _dark_frame(frame: RawFrame, options: Options) -> RawFrame:
     assert options.dark_frame is not None
     dark = read_raw(Path(options.dark_frame), options.black_level)
-    if dark.samples.shape != frame.samples.shape or dark.layout.phase() != frame.layout.phase():
-        raise UltraledError("from another sensor or image size; shoot it with the same settings")
-    if not is_dark(dark.samples, dark.layout, dark.white_dn):
-        raise UltraledError("not dark; shoot it with the lens cap on")
+    check_dark_frame(dark, frame)
     restore_clipped_black(dark.samples, dark.layout)
     dark.samples[...] += dark.black_dn - frame.black_dn
     return dark
@@ -134,7 +136,23 @@ def _ratio(
     return min(max(round(ratio, 3), 1), MAX_RATIO)
 
 
-def ratio_and_neutral(path: Path, options: Options) -> tuple[float, ...]:
-    """What `--lock` holds steady."""
+def lock_for(path: Path, options: Options) -> Lock:
+    """What `--lock` would hold if this frame were the whole sequence."""
     prepared = prepare_file(path, options)
-    return prepared.ratio, *prepared.neutral.tolist()
+    red, green, blue = prepared.neutral.tolist()
+    measured = exposure_and_level(prepared.frame, prepared.cells)
+    return Lock(prepared.ratio, red, green, blue, *measured)
+
+
+def _held(prepared: Prepared, lock: Lock, options: Options) -> Prepared:
+    """The ratio sets the tone as well as the lift, so a frame's own share is a plain gain."""
+    frame, gain = prepared.frame, prepared.ratio / lock.ratio
+    if options.is_metered:
+        gain = compensation(lock, *exposure_and_level(frame, prepared.cells))
+    if gain > 1:
+        # Lamps would pulse if the darker frames kept highlights that the others have lost.
+        clipping_dn = prepared.saturation_dn / gain
+        cells = bin_cells(np.minimum(frame.samples, clipping_dn, out=frame.samples), frame.layout)
+        prepared = replace(prepared, cells=cells, saturation_dn=clipping_dn)
+    frame = replace(frame, baseline_ev=frame.baseline_ev + math.log2(gain))
+    return replace(prepared, frame=frame, neutral=lock.neutral, ratio=lock.ratio, compensation=gain)

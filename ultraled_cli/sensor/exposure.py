@@ -11,6 +11,7 @@ LIFTED_SHADOWS = 0.06
 """Where the right ratio puts the darker quarter of a scene, as a share of white."""
 MAX_AUTO_RATIO = 200
 MAX_LIFTED_NOISE = 0.15
+BODY_SERIAL_NUMBER = 42033
 
 
 def meter_ratio(balanced: Array, read_sigma: float) -> float:
@@ -25,6 +26,11 @@ def meter_ratio(balanced: Array, read_sigma: float) -> float:
     ratio = max(for_shadows, for_whole, 1)
     ratio = np.interp(ratio, [1.4, 4, MAX_AUTO_RATIO], [1, 4, MAX_AUTO_RATIO])
     return float(f"{max(min(ratio, MAX_LIFTED_NOISE / read_sigma), 1):.3g}")
+
+
+def body_of(metadata: Metadata) -> object:
+    """What tells two cameras of one model apart, or None."""
+    return metadata.exif_tags.get(BODY_SERIAL_NUMBER)
 
 
 def exposure_of(metadata: Metadata, whose: str = "this file") -> float:

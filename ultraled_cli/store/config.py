@@ -11,7 +11,10 @@ from ultraled_cli.options import Command, Options
 FORMAT_VERSION = 1
 FLAGS = frozenset({"recursive", "overwrite", "quiet", "lock", "preview", "compare", "finish"})
 KEYS = frozenset(field.name for field in fields(Options)) | FLAGS
-NOT_INHERITED: dict[str, set[str]] = {"denoise": {"format"}, "rise": {"format", "model"}}
+NOT_INHERITED: dict[str, set[str]] = {
+    "denoise": {"format", "compare"},
+    "rise": {"format", "compare", "model"},
+}
 """Top-level keys that describe `enhance`, and would make no sense for another command."""
 
 
