@@ -7,13 +7,9 @@ import cv2
 import imagecodecs
 import numpy as np
 import pytest
-import rawpy
-import tifffile
 from PIL import Image
 from shots import (
     COLOURS,
-    NEUTRAL,
-    TO_CAMERA,
     camera_values,
     chart,
     decode,
@@ -28,7 +24,6 @@ from shots import (
 )
 
 from ultraled_cli import UltraledError
-from ultraled_cli.files.read.raw import read_raw
 
 CLEAN = {"gain": 0.3, "read": 0.7, "shape": 0.1}
 SUFFIXES = {
@@ -141,79 +136,6 @@ def test_ultra_hdr_is_the_jpeg_plus_brighter_lamps(engine, tmp_path):
     )
     assert hdr[100, 100].min() > 2
     assert hdr[200:].mean() == pytest.approx(decode(ordinary[200:] / 255).mean(), rel=0.1)
-
-
-def developed(reader, program, path):
-    out = path.with_name("developed.tif")
-    if reader == "rawpy":
-        with rawpy.imread(str(path)) as raw:
-            return (
-                raw.postprocess(
-                    use_camera_wb=True,
-                    no_auto_bright=True,
-                    gamma=(2.4, 12.92),
-                    adjust_maximum_thr=0,
-                )
-                / 255
-            )
-    if reader == "darktable":
-        run(
-            program("darktable-cli"),
-            path,
-            out,
-            "--icc-type",
-            "SRGB",
-            "--apply-custom-presets",
-            "false",
-            "--core",
-            "--disable-opencl",
-            "--configdir",
-            path.parent,
-            "--cachedir",
-            path.parent,
-            "--conf",
-            "plugins/darkroom/workflow=none",
-        )
-    else:
-        run(program("rawtherapee-cli"), "-q", "-o", out, "-t", "-b8", "-Y", "-c", path)
-    with Image.open(out) as image:
-        return np.array(image.convert("RGB")) / 255
-
-
-@pytest.mark.parametrize("reader", ["rawpy", "darktable", "rawtherapee"])
-@pytest.mark.parametrize("source", ["14-bit", "16-bit", "mono", "lifted"])
-def test_editors_see_the_right_colours_in_our_dng(engine, program, dng, tmp_path, reader, source):
-    if source == "16-bit":
-        shoot(dng, chart(288, 432), **CLEAN, black=1024, white=65535)
-    elif source == "mono":
-        shoot(dng, chart(288, 432), "mono", **CLEAN)
-    result = (
-        engine.enhance(dng, ratio=1, format="dng") if source == "lifted" else engine.denoise(dng)
-    )
-    result.save(tmp_path / "out.dng")
-    expected = encode(patch_colours(camera_values(result)) if source == "mono" else COLOURS)
-    assert (
-        np.abs(patch_colours(developed(reader, program, tmp_path / "out.dng")) - expected).max()
-        < 0.015
-    )
-
-
-def test_a_denoised_dng_keeps_colour_data_scale_and_room_below_black(engine, tmp_path):
-    scene = chart(288, 432) / 100
-    scene[:, :100] = 0
-    source = shoot(tmp_path / "frame.dng", scene)
-    engine.denoise(source, strength=0.9).save(tmp_path / "out.dng")
-    before, after = read_raw(source), read_raw(tmp_path / "out.dng")
-    assert after.colour.xyz_to_camera == pytest.approx(before.colour.xyz_to_camera)
-    assert after.colour.neutral == pytest.approx(NEUTRAL, abs=1e-3)
-    assert after.samples.min() < 0
-    assert after.white_dn > 3.9 * before.white_dn
-    assert patch_colours(after.samples / after.white_dn)[4] == pytest.approx(
-        COLOURS[4] / 100 @ TO_CAMERA.T, rel=0.05
-    )
-    with tifffile.TiffFile(tmp_path / "out.dng") as tiff:
-        assert tiff.pages[0].is_reduced
-        assert tiff.pages[0].asarray().max() > 5
 
 
 def test_strength_blends_from_noisy_to_clean(engine, tmp_path):

@@ -24,7 +24,9 @@ def with_gain_map(picture: Picture, photo: Photo) -> Picture:
     def light(pixels: Array) -> Array:
         small = np.atleast_3d(cv2.resize(pixels, values.shape[1::-1], interpolation=cv2.INTER_AREA))
         linear = SPACES[photo.space].decode(small / np.float32(np.iinfo(pixels.dtype).max))
-        return (linear * LUMA).sum(2, keepdims=True) + max(scale.sdr_offset, DARKEST)
+        if values.shape[2] == 1:
+            linear = (linear * LUMA).sum(2, keepdims=True)
+        return linear + max(scale.sdr_offset, DARKEST)
 
     step_ev = (scale.high_ev - scale.low_ev) / 255
     lift = np.log2(light(picture.pixels) / light(photo.pixels)).clip(0) / step_ev

@@ -2,11 +2,13 @@
 
 import io
 import struct
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
 import tifffile
+from PIL import Image
 
 from ultraled_cli.files import exif
 from ultraled_cli.files.containers import (
@@ -60,17 +62,25 @@ def block_metadata(block: bytes | None) -> Metadata:
 
 def with_comment(metadata: Metadata, tiff: BinaryIO) -> Metadata:
     """Adds EXIF's comment, which exifread passes over unless it also decodes the maker's notes."""
-    with suppress(Exception):  # Most files have none, and damaged tags must not cost the picture.
-        comment = _first_page(tiff).tags[exif.EXIF_DIRECTORY].value["UserComment"]
-        if isinstance(comment, bytes) and comment[8:].strip(b"\0 "):
-            tags = metadata.exif_tags | {exif.USER_COMMENT: (exif.UNDEFINED, comment)}
-            return replace(metadata, exif_tags=tags)
+    tags = Image.Exif()
+    tiff.seek(0)
+    # Most files have none, and damaged tags must not cost the picture.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        tags.load_from_fp(tiff)
+        comment = tags.get_ifd(exif.EXIF_DIRECTORY)[exif.USER_COMMENT]
+        coding, text = comment[:8], comment[8:]
+        if coding == b"UNICODE\0" and tags.endian == ">":
+            text = text.decode("utf-16-be").encode("utf-16-le")
+        if text.strip(b"\0 "):
+            found = {exif.USER_COMMENT: (exif.UNDEFINED, coding + text)}
+            return replace(metadata, exif_tags=metadata.exif_tags | found)
     return metadata
 
 
 def _tiff_blocks(file: BinaryIO) -> dict[int, bytes]:
+    file.seek(0)
     try:
-        tags = _first_page(file).tags
+        tags = tifffile.TiffFile(file, name="tags").pages.first.tags
     except Exception:  # Not every RAW format is a TIFF, and tifffile has many errors for those.
         return {}
     return {
@@ -78,11 +88,6 @@ def _tiff_blocks(file: BinaryIO) -> dict[int, bytes]:
         for code in (exif.XMP, IPTC, PHOTOSHOP_RESOURCES, RW2_PREVIEW)
         if code in tags
     }
-
-
-def _first_page(file: BinaryIO) -> tifffile.TiffPage:
-    file.seek(0)
-    return tifffile.TiffFile(file, name="tags").pages.first
 
 
 def _read(file: BinaryIO, start: int, size: int) -> bytes:

@@ -1,5 +1,7 @@
 """What every photo decoder returns, and the steps that they share."""
 
+import struct
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,6 +21,7 @@ from ultraled_cli.pictures import HdrScale
 
 ANIMATION = "an animation; export the frame that you want"
 HALF_COPIED = "only partly copied (it ends in zeros); copy it again from its source"
+DAMAGED_EXIF = (SyntaxError, struct.error)
 MOST_ZEROS = 64
 """Compressed pixels that end in more zero bytes than this were never written."""
 
@@ -44,6 +47,8 @@ class Decoded:
 def pixels_and_info(data: bytes) -> tuple[Array, dict[str, Any]]:
     """The first picture of a JPEG or WebP file, and what Pillow has found beside it."""
     with iio.imopen(data, "r", plugin="pillow") as file:
+        with suppress(*DAMAGED_EXIF):  # Pillow parses it once, and from then on takes it as empty.
+            file.metadata(index=0)
         info = file.metadata(index=0, exclude_applied=False)
         check_size(*info["shape"][::-1])
         return np.atleast_3d(file.read(index=0)), info

@@ -2,6 +2,7 @@
 
 import io
 import struct
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,13 @@ from ultraled_cli.colour import SPACES, Space
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.files import colour_codes, icc
 from ultraled_cli.files.kinds import check_size
-from ultraled_cli.files.read.photos.decoded import ANIMATION, Decoded, metadata_of, profile_of
+from ultraled_cli.files.read.photos.decoded import (
+    ANIMATION,
+    DAMAGED_EXIF,
+    Decoded,
+    metadata_of,
+    profile_of,
+)
 from ultraled_cli.frames import Array
 
 FIRST_CHUNK = 8
@@ -27,7 +34,8 @@ def read_png(data: bytes) -> Decoded:
             raise UltraledError(ANIMATION)
         image.load()  # Text may follow the pixels.
         info: dict[Any, Any] = dict(image.info)
-        info["Orientation"] = image.getexif().get(ExifTags.Base.Orientation)
+        with suppress(*DAMAGED_EXIF):
+            info["Orientation"] = image.getexif().get(ExifTags.Base.Orientation)
     info["exif"] = info.get("exif") or _raw_profile(info, "exif") or _raw_profile(info, "APP1")
     packets = [_raw_profile(info, "xmp"), info.get("xmp") or b""]
     metadata = metadata_of(info, packets, _raw_profile(info, "iptc") or _raw_profile(info, "8bim"))
