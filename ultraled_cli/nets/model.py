@@ -15,12 +15,13 @@ from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.finisher import PhotoDenoiser
+from ultraled_cli.nets.light import LightNet
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.nets.rise import Rise
 from ultraled_cli.nets.unet import UNet
 from ultraled_cli.runtime.device import fast_dtype
-from ultraled_cli.store.models import Header, header_text, read_header
+from ultraled_cli.store.models import Header, find_model, header_text, read_header
 
 Net = TypeVar("Net", bound=nn.Module)
 
@@ -29,6 +30,7 @@ PARTS: dict[str, type[nn.Module]] = {
     "coarse": CoarseDenoiser,
     "bayer": BayerDenoiser,
     "general": GeneralDenoiser,
+    "light": LightNet,
     "ratio": RatioNet,
     "paper_ratio": PaperRatioNet,
     "paper_denoiser": PaperDenoiser,
@@ -60,6 +62,14 @@ class Model:
         model.nets.eval()
         return model
 
+    def completed(self) -> "Model":
+        """An engine from before the natural look borrows that network, which suits any denoiser."""
+        if self.header.method == "engine" and "light" not in self.nets:
+            shipped = Model.load(find_model("fast"))
+            self.start(LightNet, **shipped.header.parts["light"])
+            self.nets["light"] = shipped.nets["light"]
+        return self
+
     def save(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
         weights = {
             key: value.to("cpu", dtype).contiguous()
@@ -86,7 +96,9 @@ class Model:
 
     def ready_on(self, device: torch.device) -> "Model":
         """Prepare for inference: on the device, with the UNets in its fastest precision."""
-        self.nets.requires_grad_(False).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.completed().nets.requires_grad_(False).eval().to(
+            device, memory_format=torch.channels_last
+        )  # type: ignore[call-overload]
         for module in self.nets.modules():
             if isinstance(module, UNet):
                 module.to(fast_dtype(device))

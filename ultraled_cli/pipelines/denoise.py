@@ -8,7 +8,8 @@ from ultraled_cli.geometry import Window
 from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
-from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
+from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, working_matrix
+from ultraled_cli.nets.gated import MOST_GATED_E
 from ultraled_cli.nets.model import Model
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene
@@ -32,9 +33,9 @@ class Denoised:
         self.net = (
             model.get(BayerDenoiser) if layout.kind == "bayer" else model.get(GeneralDenoiser)
         )
-        self.gain_dn = noise.gain_dn
+        self.gain_dn = max(noise.gain_dn, self.frame.white_dn / MOST_GATED_E * self.net.gated)
         self.read_variance = torch.full(
-            (1, 1, 1, 1), (noise.read_sigma_dn / noise.gain_dn) ** 2, device=self.device
+            (1, 1, 1, 1), (noise.read_sigma_dn / self.gain_dn) ** 2, device=self.device
         )
         cells = to_planes(prepared.cells, self.device) / self.gain_dn
         self.black_e = 0.0
@@ -49,22 +50,33 @@ class Denoised:
         coarse_net = model.get(CoarseDenoiser)
 
         def clean(cells: Tensor) -> Tensor:
-            base = coarse_net.clean_cells(cells - self.black_e, self.read_variance, layout)
-            return torch.cat([base * to_white, base_levels(base, self.read_variance)], 1)
+            return coarse_net.clean_cells(cells - self.black_e, self.read_variance, layout)
 
-        planes = tiler.map(clean, cells, MARGIN_CELLS, 2**OCTAVES)
-        self.base = Grid(planes[:, 3:], (CELL_PX, CELL_PX))
-        self.coarse = Grid(planes[:, :3], (CELL_PX, CELL_PX))
+        self.cells = tiler.map(clean, cells, MARGIN_CELLS, 2**OCTAVES)
+        self.coarse = Grid(self.cells * to_white, (CELL_PX, CELL_PX))
         """The coarse path's result, on the same scale as a window."""
+
+    def _cells_under(self, window: Window) -> Tensor:
+        """A window may start a photosite before a cell does, and reach past the last whole one."""
+        rows, columns = (
+            (torch.arange(side // CELL_PX, device=self.device) + (start + 1) // CELL_PX).clamp_(
+                max=count - 1
+            )
+            for start, side, count in zip(
+                window[:2], window.size, self.cells.shape[2:], strict=True
+            )
+        )
+        return self.cells[:, :, rows[:, None], columns]
 
     def __call__(self, window: Window) -> Tensor:
         frame, kind, unet = self.frame, self.frame.layout.kind, self.net.unet
         outer = window.grown_evenly(2 * unet.reach, 2 * unet.stride, even_bounds(frame))
         samples = samples_in(frame, outer)
-        electrons = (to_planes(samples, self.device) / self.gain_dn).sub_(self.black_e)
+        electrons = to_planes(samples, self.device).clamp(max=self.saturation_dn)
+        electrons = electrons.div_(self.gain_dn).sub_(self.black_e)
         mask = [] if kind == "bayer" else [sampled_planes(frame.layout, outer, self.device)]
         rgb: Tensor = self.net(
-            electrons, self.base.enlarged(outer, step=2), self.read_variance, self.matrix, *mask
+            electrons, self._cells_under(outer), self.read_variance, self.matrix, *mask
         )
         inner = window.within(outer).slices
         rgb = mix(self.to_camera, rgb)[(..., *inner)]

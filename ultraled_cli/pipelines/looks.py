@@ -1,19 +1,23 @@
 """Choosing a frame's ratio map and tone curve, from a small copy of it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from ultraled_cli.geometry import Size
+from ultraled_cli.nets.light import COPY_PX, LightNet
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.options import LookName, Options
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render import fusion
-from ultraled_cli.render.display import Look
+from ultraled_cli.render.display import Look, RatioMap
 from ultraled_cli.render.gamut import into_gamut
+from ultraled_cli.render.light import Lighting, LightMap, as_gains
+from ultraled_cli.render.natural import natural_curve
 from ultraled_cli.runtime.tiling import Tiler
 
 RATIO_MARGIN_PX = 32
@@ -25,7 +29,7 @@ SizedLook = Callable[[Size], Look]
 
 
 def look_name(model: Model, options: Options) -> LookName:
-    return "fusion" if model.header.method == "paper" else options.look or "fusion"
+    return "fusion" if model.header.method == "paper" else options.look or "natural"
 
 
 def choose_look(
@@ -38,20 +42,31 @@ def choose_look(
     options: Options,
 ) -> SizedLook:
     """`small` is linear sRGB and `own_gains` a scene's `gains`, both in the finished geometry."""
-    planes, knee = own_gains, PAPER_KNEE
-    if planes is None:
-        knee = fusion.knee_for(ratio)
-        if ratio > 1:
-            planes = _fusion_planes(prepared, small, ratio, model, tiler, lock=options.lock)
+    look = Look(None, natural_curve, 2**options.exposure, options.contrast, options.saturation)
+    kind: Callable[[Grid, float], RatioMap] = LightMap
+    if look_name(model, options) == "fusion":
+        knee = fusion.knee_for(ratio) if own_gains is None else PAPER_KNEE
+        look, kind = replace(look, curve=fusion.FusionCurve(knee)), fusion.FusionMap
+    if own_gains is not None:
+        planes = own_gains
+    elif ratio == 1:
+        return lambda _: look
+    elif kind is LightMap:
+        planes = light_planes(small, ratio, model.get(LightNet), lock=options.lock)
+    else:
+        planes = _fusion_planes(prepared, small, ratio, model, tiler, lock=options.lock)
 
     def sized(size: Size) -> Look:
-        ratio_map = None
-        if planes is not None:
-            shrunk = Grid(planes, (1, 1)).shrunk(max(size)).planes
-            ratio_map = fusion.FusionMap(Grid.covering(shrunk, size), ratio)
-        return Look(ratio_map, fusion.FusionCurve(knee), 2**options.exposure)
+        shrunk = Grid(planes, (1, 1)).shrunk(max(size)).planes
+        return replace(look, ratio_map=kind(Grid.covering(shrunk, size), ratio))
 
     return sized
+
+
+def light_planes(small: Tensor, ratio: float, net: LightNet, *, lock: bool) -> Tensor:
+    copy = Grid(into_gamut(small), (1, 1)).shrunk(COPY_PX).planes
+    planes = net(copy * ratio)
+    return as_gains(planes, Lighting.usual(ratio) if lock else Lighting.of(ratio, planes))
 
 
 def _fusion_planes(

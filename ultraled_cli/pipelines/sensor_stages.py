@@ -9,9 +9,11 @@ from ultraled_cli.pipelines.scene import Scene
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render.camera import Shading
 from ultraled_cli.render.grain import Grain, Noise, grain_share
-from ultraled_cli.render.highlights import Highlights
-from ultraled_cli.render.stages import Stage
+from ultraled_cli.render.highlights import Highlights, surroundings
+from ultraled_cli.render.stages import Stage, run_whole
 from ultraled_cli.runtime.device import to_planes
+
+SURROUNDINGS_PX = 256
 
 
 def noise_stages(prepared: Prepared, strength: float, *, grain: bool) -> list[Stage]:
@@ -35,5 +37,10 @@ def sensor_stages(prepared: Prepared, scene: Scene) -> list[Stage]:
     frame, device = prepared.frame, scene.small.planes.device
     shading = shading_of(frame, scene.size, device)
     neutral = torch.from_numpy(prepared.neutral).to(device)
-    highlights = Highlights(prepared.saturation_dn / frame.white_dn, neutral, shading)
+    saturation = prepared.saturation_dn / frame.white_dn
+    small = scene.small.shrunk(SURROUNDINGS_PX).planes
+    small_shading = shading_of(frame, (small.shape[2], small.shape[3]), device)
+    shaded = small if small_shading is None else run_whole(small, [Shading(small_shading)])
+    around = surroundings(shaded / neutral.view(3, 1, 1), small / saturation)
+    highlights = Highlights(saturation, neutral, Grid.covering(around, scene.size), shading)
     return [highlights] if shading is None else [Shading(shading), highlights]

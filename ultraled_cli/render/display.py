@@ -14,6 +14,7 @@ from ultraled_cli.options import ColourSpace
 from ultraled_cli.pictures import HDR_STOPS
 from ultraled_cli.planes.pointwise import decode_srgb
 from ultraled_cli.render.gamut import encode_in, into_gamut
+from ultraled_cli.render.grade import graded
 from ultraled_cli.render.stages import PixelStage
 
 Curve = Callable[[Tensor], Tensor]
@@ -31,12 +32,16 @@ class Look:
     ratio_map: RatioMap | None
     curve: Curve
     exposure: float = 1
+    contrast: float = 1
+    saturation: float = 1
 
     def lifted(self, inside: Tensor, window: Window) -> Tensor:
         if self.ratio_map is None:
-            return inside * self.exposure
-        gain = self.ratio_map.gain(inside, window)
-        return inside * (gain if self.exposure == 1 else gain.mul_(self.exposure))
+            lifted = inside * self.exposure
+        else:
+            gain = self.ratio_map.gain(inside, window)
+            lifted = inside * (gain if self.exposure == 1 else gain.mul_(self.exposure))
+        return graded(lifted, self.contrast, self.saturation)
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,9 @@ class Display(PixelStage):
         """Give back the saturation that sRGB couldn't hold."""
         shown = decode_srgb(srgb)
         scale = shown.amax(1, keepdim=True) / (inside.amax(1, keepdim=True) + 1e-9)
-        shown = shown + outside * scale * (1 - shown.amin(1, keepdim=True))
+        shown = shown + outside * scale * min(self.look.saturation, 1) * (
+            1 - shown.amin(1, keepdim=True)
+        )
         return encode_in(shown, SPACES[self.space])
 
 

@@ -6,7 +6,9 @@ import numpy as np
 from ultraled_cli.frames import Array, NoiseProfile
 from ultraled_cli.layouts import Layout
 
-SEGMENT_PX = 48
+SEGMENT_PX, LEAST_SIDE_PX = 12, 192
+CALM_SPREADS = {15: 1.6, 127: 1.3}
+"""Over this many lines, how much busier than the calmest a segment can be by chance."""
 PROFILE_WINDOW = 21
 
 
@@ -14,7 +16,7 @@ def remove_banding(samples: Array, layout: Layout, noise: NoiseProfile) -> None:
     """Subtract the offsets that whole rows, and then whole columns, share."""
     height, width = samples.shape[:2]
     rest = (1,) * (samples.ndim - 2)
-    if min(height, width) < 4 * SEGMENT_PX:
+    if min(height, width) < LEAST_SIDE_PX:
         return
     across = samples[:, : width // SEGMENT_PX * SEGMENT_PX].reshape(height, width // SEGMENT_PX, -1)
     rows = _line_offsets(np.einsum("rsx->rs", across) / across.shape[2], layout.period, noise)
@@ -26,32 +28,48 @@ def remove_banding(samples: Array, layout: Layout, noise: NoiseProfile) -> None:
 
 def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
     """The offset of each line, from (lines, segments) means. Scene edges give none."""
-    halves, errors = np.zeros((2, 2, len(segments)), np.float32)
+    count = segments.shape[1]
+    roughness = np.square(segments[period:] - segments[:-period]).mean(0)
+    is_first, is_calm = np.arange(count) < count // 2, roughness.argsort().argsort() < count // 2
+    members = np.stack([is_first, ~is_first, is_calm, ~is_calm], 1).astype(np.float32)
+    halves, errors = np.zeros((2, 4, len(segments)), np.float32)
     for phase in range(period):
-        lines = segments[phase::period]
-        steps = np.diff(lines, axis=0)
-        # Dark, smooth segments tell the offsets best.
-        own = steps - np.median(steps, 1, keepdims=True)
-        floor = 2 * noise.variance(cv2.blur(lines[1:], (1, 9))) / SEGMENT_PX
-        weights = 1 / np.maximum(cv2.blur(own**2, (1, 15)), floor)
-        for half, part in enumerate(np.array_split(np.arange(segments.shape[1]), 2)):
-            total = weights[:, part].sum(1)
-            profile = np.cumsum((steps * weights)[:, part].sum(1) / total)
+        steps = np.diff(segments[phase::period], axis=0)
+        weights = _weights(steps, noise.variance(cv2.blur(segments[phase::period][1:], (1, 9))))
+        totals = (weights @ members).T
+        for half, profile in enumerate(np.cumsum(((steps * weights) @ members).T / totals, 1)):
             halves[half, phase::period] = _without_trend(np.concatenate([[0], profile]))
-            errors[half, phase::period] = np.pad(0.5 / total, (1, 0), "edge")
-    # Banding is what the frame's two halves agree on. How they disagree gives the true error.
-    agreed, disputed = (
-        (1.48 * np.median(np.abs(halves[0] + sign * halves[1])) / 2) ** 2 for sign in (1, -1)
-    )
-    variance = min(agreed - 1.5 * disputed, noise.read_sigma_dn**2)
+        errors[:, phase::period] = np.pad(0.5 / totals, ((0, 0), (1, 0)), "edge")
+    # Banding is what the frame's two sides agree on, and its calm and its busy parts too: a row
+    # of lit windows is only in the busy ones. How the sides disagree gives the true error.
+    agreed, disputed = (_spread(halves[0] + sign * halves[1]) / 4 for sign in (1, -1))
+    in_calm_parts = _spread(halves[2]) - 0.5 * np.median(errors[2])
+    variance = min(agreed - 1.5 * disputed, in_calm_parts, noise.read_sigma_dn**2)
     if variance <= 0:
         return np.zeros(len(segments), np.float32)
+    halves, errors = halves[:2], errors[:2]
     error = 1 / (1 / errors).sum(0)
     offsets = (halves / errors).sum(0) * error
     error *= max(4 * disputed / np.median(errors.sum(0)), 1)
     # Offsets far larger than the others are the scene's own lines.
     believable = np.abs(offsets) < 4 * np.sqrt(variance + error)
     return offsets * believable * variance / (variance + error)
+
+
+def _spread(values: Array) -> float:
+    """A variance that outliers don't move."""
+    return float(1.48 * np.median(np.abs(values))) ** 2
+
+
+def _weights(steps: Array, variance: Array) -> Array:
+    """Dark, smooth segments tell the offsets best. A step that only some have is the scene's."""
+    floor, squares = 2 * variance / SEGMENT_PX, steps**2
+    excess = np.ones_like(steps)
+    for lines, spread in CALM_SPREADS.items():
+        busyness = np.maximum(cv2.blur(squares, (1, lines)) / floor, 1)
+        calm = np.quantile(busyness[:, :: busyness.shape[1] // 32 + 1], 0.2, 1, keepdims=True)
+        np.maximum(excess, busyness / (spread * calm), out=excess)
+    return 1 / (floor * np.square(np.square(excess.clip(max=100))))
 
 
 def _without_trend(profile: Array) -> Array:

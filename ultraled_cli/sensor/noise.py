@@ -5,25 +5,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ultraled_cli.frames import Array, NoiseProfile
+from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.layouts import Layout
 
 BLOCK, PATCH = 6, 6
 QUIET_COMPONENTS, PURE_NOISE_SHARE = 6, 0.8
 MAX_BLOCKS = 40_000
 FLATTEST_SHARE = 0.3
-USUAL_READ_NOISE_E = 1.7
+USUAL_READ_NOISE_E, MOST_READ_NOISE_E = 1.7, 20
+CHI_SQUARE_MEDIAN = 0.455
 ROUNDING_SIGMA_DN = 12**-0.5
-MAX_WHITE_E = 2**17
-"""No photosite holds more; it bounds the gain on noise-free frames."""
+MAX_WHITE_E = 2**22
+"""It bounds the gain on noise-free frames."""
+LEAST_WHITE_E, USUAL_WHITE_E = 1000, 10_000
+"""At ISO 100: what the smallest photosites hold, and those between a phone's and a camera's."""
+TEXTURED_SHARE = 0.6
+SMOOTHING_SIDE, LEAST_SMOOTHING = 6, 2
+COARSE_GAIN = 1.77
+"""The variance that white noise has in the coarse pattern of `_smoothing`."""
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """`trusted` is false where the frame is too small or too busy to tell noise from detail."""
+    """`trusted` is false where the frame is too small or too busy to tell noise from detail.
+
+    `textured` is true where even its flattest parts are mostly detail, so the noise may be far less.
+    """
 
     profile: NoiseProfile
     trusted: bool
+    textured: bool = False
 
 
 def _quads(samples: Array, layout: Layout) -> Iterator[list[Array]]:
@@ -124,6 +135,39 @@ def _noise_share(samples: Array, layout: Layout, profile: NoiseProfile, white_dn
     return float(energy[flattest, :QUIET_COMPONENTS].mean())
 
 
+def _smoothing(samples: Array, layout: Layout, profile: NoiseProfile) -> float:
+    """How much stronger coarse noise is than fine, where a camera has smoothed each colour.
+
+    It is read from the difference between the two greens, in which coarse texture cancels.
+    """
+    side = 2 * SMOOTHING_SIDE
+    span = 2 * side + 2
+    rows, columns = (length // span for length in samples.shape[:2])
+    if layout.kind != "bayer" or rows * columns < 200:
+        return 1.0
+    grid = samples[: rows * span, : columns * span].reshape(rows, span, columns, span)
+    patches = grid[:: rows * columns // 4000 + 1].swapaxes(1, 2).reshape(-1, span, span)
+    if layout.colours(1, 1)[0, 0] != 1:
+        patches = patches[..., ::-1]
+    corners, green = patches[:, ::2, ::2], patches[:, 1:-1:2, 1:-1:2]
+    pairs = corners[:, 1:] + corners[:, :-1]
+    difference = green - (pairs[..., 1:] + pairs[..., :-1]) / 4
+    fine = difference[:, ::2] - difference[:, 1::2]
+    fine = np.square(fine[..., ::2] - fine[..., 1::2]).mean((1, 2)) / 4
+    signs = np.repeat(np.array([1, -1], np.float32), SMOOTHING_SIDE)
+    coarse = np.square(difference @ signs @ signs) / side**2 / COARSE_GAIN
+    varies = fine > 0
+    if varies.sum() < 200:
+        return 1.0
+    expected = profile.variance(green[varies].mean((1, 2)))
+    excess = float(np.median(coarse[varies] / expected)) / CHI_SQUARE_MEDIAN
+    return excess if excess > LEAST_SMOOTHING * max(np.median(fine[varies] / expected), 1) else 1.0
+
+
+def _scaled(profile: NoiseProfile, factor: float) -> NoiseProfile:
+    return NoiseProfile(profile.gain_dn * factor, profile.read_sigma_dn * factor**0.5)
+
+
 def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measurement:
     """Fit variance = gain × signal + read² to the flattest parts of a frame."""
     blocks = _blocks(samples, layout, white_dn)
@@ -131,16 +175,38 @@ def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measuremen
     if len(blocks) == 0:
         return Measurement(NoiseProfile(least_gain, ROUNDING_SIGMA_DN), trusted=False)
     levels = _flat_levels(blocks)
-    gain, read = _fit(levels)
-    if layout.kind != "linear":
-        share = _noise_share(samples, layout, NoiseProfile(gain, read), white_dn)
+    found = NoiseProfile(*_fit(levels))
+    factor = _smoothing(samples, layout, found)
+    # Detail that pure noise doesn't explain is texture, unless the noise was smoothed.
+    plausible = factor > 1 or levels[:, 3].min() < 1.3
+    if factor == 1 and layout.kind != "linear":
         # Pure noise gives a little under 1, as picking the flattest patches drops its outliers.
-        share = min(share / PURE_NOISE_SHARE, 1)
-        gain, read = gain * share, read * share**0.5
-    profile = NoiseProfile(max(gain, least_gain), max(read, ROUNDING_SIGMA_DN))
-    # Detail that pure noise doesn't explain, or more noise than any sensor has, is texture.
-    plausible = levels[:, 3].min() < 1.3 and gain < white_dn / 30 and read < white_dn / 20
-    return Measurement(profile, trusted=len(blocks) >= 200 and bool(plausible))
+        factor = min(_noise_share(samples, layout, found, white_dn) / PURE_NOISE_SHARE, 1)
+    found = _scaled(found, factor)
+    plausible &= found.gain_dn < white_dn / 30 and found.read_sigma_dn < white_dn / 20
+    return Measurement(
+        NoiseProfile(max(found.gain_dn, least_gain), max(found.read_sigma_dn, ROUNDING_SIGMA_DN)),
+        trusted=len(blocks) >= 200 and bool(plausible),
+        textured=factor < TEXTURED_SHARE,
+    )
+
+
+def noise_of(frame: RawFrame) -> NoiseProfile:
+    """The frame's measured noise, held within what its file and its ISO allow."""
+    measured = measure_noise(frame.samples, frame.layout, frame.white_dn)
+    is_doubtful = measured.textured or not measured.trusted
+    found, stated = measured.profile, frame.file_noise
+    if stated and (not measured.trusted or (measured.textured and stated.gain_dn < found.gain_dn)):
+        return stated
+    least_white_e = 0.0 if measured.trusted else 100.0
+    if frame.metadata.iso and is_doubtful:
+        at_100 = USUAL_WHITE_E if measured.textured else LEAST_WHITE_E
+        least_white_e = at_100 * 100 / frame.metadata.iso
+    if not least_white_e:
+        return found
+    most_gain = frame.white_dn / least_white_e
+    most_read = max(min(MOST_READ_NOISE_E * most_gain, frame.white_dn / 50), ROUNDING_SIGMA_DN)
+    return NoiseProfile(min(found.gain_dn, most_gain), min(found.read_sigma_dn, most_read))
 
 
 def fallback_noise(doubtful: NoiseProfile, white_dn: float) -> NoiseProfile:

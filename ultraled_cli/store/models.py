@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from ultraled_cli.errors import UsageError
 from ultraled_cli.store.folders import models_folder, shipped_models_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
 
 Method = Literal["engine", "paper", "rise"]
@@ -45,8 +45,12 @@ def read_header(path: Path) -> Header:
     try:
         with safe_open(path, "numpy") as file:
             fields = json.loads(file.metadata()["ultraled"])
-        if fields.pop("format_version") > FORMAT_VERSION:
+        version = fields.pop("format_version")
+        if version > FORMAT_VERSION:
             raise UsageError(f"{path}: made by a newer ultraled; upgrade to use it")
+        if version == 1:
+            for name in {"bayer", "general"} & fields["parts"].keys():
+                fields["parts"][name]["gated"] = True
         return Header(**fields)
     except (SafetensorError, KeyError, TypeError, ValueError, AttributeError):
         raise UsageError(

@@ -49,7 +49,7 @@ def stars(rng: np.random.Generator, height: int, width: int) -> Array:
     for _ in range(int(height * width / np.exp(rng.uniform(6, 9))) + 1):
         flux = np.exp(rng.uniform(2.5, 8))
         points[rng.integers(2 * height), rng.integers(2 * width)] = tint(rng, 0.2) * flux
-    spread = cv2.GaussianBlur(points, (0, 0), rng.uniform(1.1, 3.2))
+    spread = cv2.GaussianBlur(points, (0, 0), np.exp(rng.uniform(-0.35, 1.15)))
     return wall(rng, height, width) + cv2.resize(
         spread, (width, height), interpolation=cv2.INTER_AREA
     )

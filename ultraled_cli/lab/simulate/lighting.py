@@ -7,7 +7,7 @@ from ultraled_cli.colour import LUMA
 from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate.generated import tint
 from ultraled_cli.lab.simulate.scenes import Library
-from ultraled_cli.sensor.exposure import LIFTED_SHADOWS
+from ultraled_cli.sensor.meter import LIFTED_SHADOWS
 
 
 def add_lamps(scene: Array, ratio: float, rng: np.random.Generator, span_px: float) -> Array:
@@ -28,7 +28,7 @@ def add_lamps(scene: Array, ratio: float, rng: np.random.Generator, span_px: flo
             shape = 1 / (1 + 30 * distance) if flare else np.exp(-np.minimum(distance, 30))
         else:
             shape = cv2.GaussianBlur(
-                _outline(rng, (height, width), centre, radius), (0, 0), rng.uniform(0.5, 3)
+                outline(rng, (height, width), centre, radius), (0, 0), rng.uniform(0.5, 3)
             )
         colour = tint(rng, rng.choice([0, 0, 0.2, 0.7])) * ratio * rng.uniform(0.1, 1.1)
         light += cv2.merge([shape * np.float32(channel) for channel in colour])
@@ -42,7 +42,7 @@ def add_bulbs(scene: Array, rng: np.random.Generator, largest_px: float) -> Arra
     light = np.zeros(size, np.float32)
     for _ in range(rng.integers(1, 7)):
         radius = np.exp(rng.uniform(np.log(0.7), np.log(largest_px)))
-        light += _outline(rng, size, rng.uniform(0, 1, 2) * size[::-1], radius) * np.exp(
+        light += outline(rng, size, rng.uniform(0, 1, 2) * size[::-1], radius) * np.exp(
             rng.uniform(-3.5, 3)
         )
     if rng.random() < 0.7:
@@ -80,9 +80,7 @@ def _lamp_colour(rng: np.random.Generator) -> Array:
     return (colour / (colour @ LUMA)).astype(np.float32)
 
 
-def _outline(
-    rng: np.random.Generator, size: tuple[int, int], centre: Array, radius: float
-) -> Array:
+def outline(rng: np.random.Generator, size: tuple[int, int], centre: Array, radius: float) -> Array:
     """A filled window, disc or polygon."""
     corners = (
         np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * rng.uniform(0.4, 1.2, 2),

@@ -25,6 +25,9 @@ NARROW_LIGHTS = np.array(
     [(1, 0.1, 0.02), (0.15, 1, 0.25), (0.02, 0.2, 1), (0.7, 0.2, 1), (1, 0.45, 0.04)], np.float32
 )
 NARROW_MIX = (0.15, 0.1, 0.45, 0.15, 0.15)
+# The ratios, and the electrons at white: night, any ordinary frame, and a long stack.
+EXPOSURES = (((30, 300), (1500, 14000)), ((0.5, 30), (1000, 150000)), ((20, 200), (2e5, 6e6)))
+EXPOSURE_MIX = (0.68, 0.16, 0.16)
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,10 @@ def random_shot(
     generated_share: float = 0.16,
     camera: SensorSource | None = None,
 ) -> Shot:
-    """A square shot. Most are deep night; one in four is anything up to a clean ISO 100 frame."""
-    if rng.random() < 0.75:
-        ratio, white_e = log_uniform(rng, 30, 300), log_uniform(rng, 1500, 14000)
-    else:
-        ratio, white_e = log_uniform(rng, 0.5, 30), log_uniform(rng, 1000, 150000)
-    zoom = rng.choice([1, log_uniform(rng, 0.6, 1), log_uniform(rng, 1, 3)], p=[0.6, 0.2, 0.2])
+    """A square shot. Most are deep night, and the rest anything up to free of noise."""
+    ratios, whites_e = EXPOSURES[rng.choice(len(EXPOSURES), p=EXPOSURE_MIX)]
+    ratio, white_e = log_uniform(rng, *ratios), log_uniform(rng, *whites_e)
+    zoom = rng.choice([1, log_uniform(rng, 0.55, 1), log_uniform(rng, 1, 3)], p=[0.6, 0.25, 0.15])
     scene, has_lights = library.draw(rng, (side, side), zoom / shrink, generated_share)
     if ratio > 4 and rng.random() < (0.15 if has_lights else 0.6):
         scene = add_lamps(scene, ratio, rng, 700 / shrink)

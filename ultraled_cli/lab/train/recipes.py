@@ -7,6 +7,7 @@ from ultraled_cli.lab.simulate.shots import SensorSource
 from ultraled_cli.lab.train.tasks.black import BlackTask
 from ultraled_cli.lab.train.tasks.coarse import CoarseTask
 from ultraled_cli.lab.train.tasks.denoiser import DenoiserTask
+from ultraled_cli.lab.train.tasks.light import LightTask
 from ultraled_cli.lab.train.tasks.paper import PaperDenoiserTask, PaperRatioTask
 from ultraled_cli.lab.train.tasks.ratio import RatioTask
 from ultraled_cli.lab.train.tasks.rise import PhotoDenoiserTask, RiseTask
@@ -15,6 +16,7 @@ from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.finisher import PhotoDenoiser
+from ultraled_cli.nets.light import LightNet
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
 from ultraled_cli.nets.ratio import RatioNet
@@ -26,13 +28,16 @@ LEVELS = {
     "coarse": [[16, 1, 1], [32, 1, 1], [48, 1, 1], [64, 1, 0]],
     "bayer": FAST_LEVELS,
     "general": FAST_LEVELS,
+    "light": [[16, 0, 1, 16], [24, 0, 1, 24], [32, 1, 1, 32], [40, 1, 1, 40], [48, 2, 0]],
     "ratio": [[16, 0, 1], [24, 0, 1], [32, 0, 1], [32, 1, 0]],
     "photo": [[24, 0, 1], [32, 1, 1], [48, 1, 1], [64, 1, 0]],
 }
-WIDTHS = {"black": 32, "paper_ratio": 16, "paper_denoiser": 16, "rise": 232}
+WIDTHS = {"paper_ratio": 16, "paper_denoiser": 16, "rise": 232}
 
 
 def architecture(part: str, *, best: bool, width: int | None) -> dict[str, Any]:
+    if part == "black":
+        return {"width": 48, "largest_error": 0.7}
     if part in WIDTHS:
         return {"width": width or WIDTHS[part]}
     return {"levels": BEST_LEVELS if best and part in ("bayer", "general") else LEVELS[part]}
@@ -51,6 +56,8 @@ def task_for(part: str, model: Model, camera: SensorSource | None, teachers: lis
             return DenoiserTask(model.get(BayerDenoiser), model.get(CoarseDenoiser), camera, taught)
         case "general":
             return DenoiserTask(model.get(GeneralDenoiser), model.get(CoarseDenoiser), camera)
+        case "light":
+            return LightTask(model.get(LightNet))
         case "ratio":
             return RatioTask(
                 model.get(RatioNet), model.get(CoarseDenoiser), model.get(BayerDenoiser), camera

@@ -16,7 +16,7 @@ from ultraled_cli.lab.train.losses import as_seen, picture_loss, rms
 from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar, stack
 from ultraled_cli.layouts import CELL_PX, LAYOUTS, Kind, Layout
 from ultraled_cli.nets.coarse import CoarseDenoiser
-from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, base_levels, working_matrix
+from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, working_matrix
 from ultraled_cli.planes.demosaic import demosaic_bayer
 from ultraled_cli.sensor.mosaic import bin_cells
 
@@ -111,7 +111,7 @@ class DenoiserTask(Task):
 
 def _denoised(net: nn.Module, batch: Batch) -> Tensor:
     mask = [batch["sampled"].float()] if "sampled" in batch else []
-    return net(batch["electrons"], batch["levels"], batch["read_variance"], batch["matrix"], *mask)
+    return net(batch["electrons"], batch["cells"], batch["read_variance"], batch["matrix"], *mask)
 
 
 def _blocks(lifted: Tensor) -> Tensor:
@@ -128,9 +128,7 @@ def denoiser_inputs(
     matrix, to_srgb = working_matrix(optics.camera_to_srgb)
     inputs = {
         "electrons": planes(electrons),
-        "levels": functional.interpolate(
-            base_levels(cells, variance), scale_factor=CELL_PX // 2, mode="bilinear"
-        )[0],
+        "cells": cells[0],
         "read_variance": variance,
         "matrix": torch.from_numpy(matrix),
     }

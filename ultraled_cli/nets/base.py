@@ -1,0 +1,89 @@
+"""The coarse path's blurred colour, which the full-size denoisers measure from and add detail to.
+
+Values are stabilised, so that noise is 1 in the dark, and then companded, so that they turn
+logarithmic where the signal stands well above its noise. The networks then see about the same
+amplitudes in a starlit wall, in a lamp beside it, and at ISO 100.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ultraled_cli.layouts import CELL_PX
+from ultraled_cli.planes.packing import as_pairs, weave
+from ultraled_cli.planes.pointwise import channel_mean, log, mix
+from ultraled_cli.planes.stabilise import signed_log, stabilise, unstabilise
+
+KNEE = 8.0
+"""The stabilised level at which companding sets in."""
+BRIGHTEST = 9.0
+"""No photosite's companded value comes near this."""
+
+
+def _companded(z: Tensor) -> Tensor:
+    """asinh(z / KNEE), which torch takes several times as long over."""
+    x = z / KNEE
+    return log(x.square().add_(1).sqrt_().add_(x.abs())).copysign_(x)
+
+
+def _shares(electrons: Tensor, read_variance: Tensor, slope: Tensor, least: float) -> Tensor:
+    """How far a change of brightness moves each channel, against the mean of the three.
+
+    Counted so, one pattern of detail means the same under white, blue or sodium light.
+    """
+    size = electrons.abs()
+    moved = size * (size + read_variance + 0.4).rsqrt() * slope + 0.3
+    return (moved / channel_mean(moved) + least) / (1 + least)
+
+
+def enlarged_to_sites(cells: Tensor) -> Tensor:
+    """From one value for each cell to one for each 2×2 photosites."""
+    return functional.interpolate(cells, scale_factor=CELL_PX // 2, mode="bilinear")
+
+
+class Base:
+    """Inputs are in the camera's channels. Detail is added in the working space's, which are
+    sRGB's: a small error in one of its weak channels is easy to see.
+    """
+
+    def __init__(self, cells: Tensor, read_variance: Tensor, matrix: Tensor) -> None:
+        working = mix(matrix, cells)
+        camera_z, z = stabilise(cells, read_variance), stabilise(working, read_variance)
+        brightness = _companded(channel_mean(z))
+        slope = brightness.cosh().reciprocal()
+        camera_slope = (1 + (camera_z / KNEE).square()).rsqrt()
+        planes = [
+            _companded(camera_z),
+            KNEE / 2 / _shares(cells, read_variance, camera_slope, 0),
+            signed_log(camera_z) / 2,
+            (z - channel_mean(z)) * 2 / (channel_mean(z.abs()) + 0.3),
+            _shares(working, read_variance, slope, 0.1),
+            (z - channel_mean(z)) * slope,
+            brightness,
+        ]
+        self.camera, self.camera_gain, self.context, self.shares, self.colour, self.brightness = (
+            enlarged_to_sites(torch.cat(planes, 1)).split([3, 3, 6, 3, 3, 1], 1)
+        )
+        self.read_variance = read_variance
+        if read_variance.shape[-1] > 1:
+            self.read_variance = enlarged_to_sites(read_variance)
+
+    def departures(self, electrons: Tensor, colours: slice | list[int]) -> Tensor:
+        """How far (N, C, sites, H, W) samples of these colours lie from the base."""
+        samples = _companded(stabilise(electrons, self.read_variance[:, :, None]))
+        return (samples - self.camera[:, colours, None]).mul_(self.camera_gain[:, colours, None])
+
+    def with_detail(self, detail: Tensor) -> Tensor:
+        """Packed detail to full-size electrons. Its mean moves the companded brightness."""
+        shares, colour, brightness = (
+            planes[:, :, :, None] for planes in (self.shares, self.colour, self.brightness)
+        )
+        change = as_pairs(detail).mul_(shares)
+        common = sum(change.split(1, 2), torch.zeros(())) / 3
+        growth = brightness.add(common, alpha=2 / KNEE).clamp_(-BRIGHTEST, BRIGHTEST).exp_()
+        cosh = growth.reciprocal().add(growth).mul_(0.5)
+        level, base_level = (growth / cosh - 1) * KNEE, brightness.tanh() * KNEE
+        # Channels are counted against cosh, so brighter light keeps its colour.
+        z = torch.add(colour + base_level, change, alpha=2)
+        z = z.addcmul_(shares, (level - base_level).sub_(common, alpha=2)).mul_(cosh)
+        return weave(unstabilise(z, self.read_variance[:, :, :, None]))

@@ -1,0 +1,91 @@
+"""The natural look's ratio map: one gain for all three colours, from the light on each pixel.
+
+Light is counted in stops over a good exposure, once the frame has had the full ratio. A map is
+four small planes: the darker and the brighter light near each place, and the two pixel levels
+between which the one gives way to the other. So the gain steps exactly where the picture does,
+and texture on either side of the step keeps its contrast.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ultraled_cli.geometry import Window
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.planes.pointwise import log
+
+DARK = 0.02
+"""Lifted values below this count as equally dark, so their noise can't steer the gain."""
+AMBIENT_STOPS, GLOW_STOPS, SUBJECT_STOPS = -0.3, 1.0, 0.3
+"""How bright the usual light, the best and a rightly exposed subject are shown."""
+LIGHT_SHARES = (0.45, 0.97)
+"""The quantiles of the light that stand for the usual and the best."""
+KEPT_LIMITS = (0.15, 0.8)
+DIMMEST_STOPS = -0.9
+"""Nothing that the ratio could lift further is shown darker than this."""
+
+
+def level_of(linear_srgb: Tensor, ratio: float | Tensor) -> Tensor:
+    """(N, 1, H, W): log2 of a pixel at the full ratio, between its luminance and its largest channel."""
+    red, green, blue = linear_srgb.split(1, 1)
+    norm = linear_srgb.amax(1, keepdim=True).add_(red, alpha=0.3).add_(green).add_(blue, alpha=0.1)
+    return log(norm.mul_(ratio / 2.4).add_(DARK)).div_(math.log(2))
+
+
+@dataclass(frozen=True)
+class Lighting:
+    """How much of a scene's own lighting is kept: enough that lit places still look lit."""
+
+    ratio: float
+    brightest: float
+    kept: float
+
+    @classmethod
+    def spanning(cls, ratio: float, usual: float, brightest: float) -> "Lighting":
+        span = max(brightest - max(usual, AMBIENT_STOPS), 0.1)
+        kept = (GLOW_STOPS - AMBIENT_STOPS) / span
+        return cls(ratio, brightest, min(max(kept, KEPT_LIMITS[0]), KEPT_LIMITS[1]))
+
+    @classmethod
+    def of(cls, ratio: float, planes: Tensor) -> "Lighting":
+        light = planes[:, :2].mean(1).flatten()
+        return cls.spanning(ratio, *light.quantile(light.new_tensor(LIGHT_SHARES)).tolist())
+
+    @classmethod
+    def usual(cls, ratio: float) -> "Lighting":
+        """For a sequence, in which a passing lamp mustn't change the rest of the frame."""
+        return cls.spanning(ratio, AMBIENT_STOPS, 0.7 * math.log2(ratio))
+
+    def held_back(self, light: Tensor) -> Tensor:
+        """The stops by which the gain under this light falls short of the full ratio."""
+        stops = math.log2(self.ratio)
+        shown = GLOW_STOPS - self.kept * functional.softplus(self.brightest - light, beta=3)
+        shown = functional.softplus(shown - DIMMEST_STOPS, beta=3) + DIMMEST_STOPS
+        # What the photographer exposed for, in a dark scene, needs no glow to look lit.
+        exposed_for = ((light - stops + 3.5) / 2.5).clamp(0, 1) * min(max(stops / 3 - 1, 0), 1)
+        shown = torch.lerp(shown, shown.clamp(max=SUBJECT_STOPS), exposed_for)
+        return functional.softplus(light - shown, beta=3)
+
+
+def between(planes: Tensor, level: Tensor) -> Tensor:
+    """What a map, enlarged to the size of `level`, gives each pixel."""
+    dark, bright, start, stop = planes.split(1, 1)
+    return torch.lerp(dark, bright, ((level - start) / (stop - start)).clamp_(0, 1))
+
+
+def as_gains(planes: Tensor, lighting: Lighting) -> Tensor:
+    """The same map, with log2 of the gain in place of the light."""
+    log_gains = (math.log2(lighting.ratio) - lighting.held_back(planes[:, :2])).clamp_(min=0)
+    return torch.cat([log_gains, planes[:, 2:]], 1)
+
+
+@dataclass(frozen=True)
+class LightMap:
+    gains: Grid
+    ratio: float
+
+    def gain(self, linear_srgb: Tensor, window: Window) -> Tensor:
+        return between(self.gains.enlarged(window), level_of(linear_srgb, self.ratio)).exp2_()
