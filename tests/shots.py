@@ -1,5 +1,7 @@
 """Scenes, a simulated camera and a DNG writer, independent of the code under test."""
 
+import struct
+
 import cv2
 import numpy as np
 import tifffile
@@ -168,6 +170,15 @@ def write_dng(
     with tifffile.TiffFile(path, mode="r+") as written:
         written.pages[0].tags["PhotometricInterpretation"].overwrite(32803 if is_mosaic else 34892)
     return path
+
+
+def opcode_tag(tag, *opcodes):
+    """An opcode list, from (code, flags, body)."""
+    data = struct.pack(">I", len(opcodes)) + b"".join(
+        struct.pack(">4I", code, 0x01030000, flags, len(body)) + body
+        for code, flags, body in opcodes
+    )
+    return tag, 7, len(data), data
 
 
 def shoot(path, scene, pattern="RGGB", *, dng=None, **sensor):

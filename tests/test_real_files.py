@@ -6,6 +6,7 @@ import pytest
 import rawpy
 import tifffile
 
+from ultraled_cli import UltraledError
 from ultraled_cli.files.exif import read_raw_metadata
 from ultraled_cli.files.read.raw import read_raw
 
@@ -89,6 +90,45 @@ def test_a_half_copied_file_is_refused(cli, data, tmp_path, name):
     path = tmp_path / (data / name).name
     path.write_bytes(content[: len(content) * 7 // 10])
     assert cli("enhance", path).failed_with(1, "damaged")
+
+
+@pytest.mark.parametrize("share", [0.4, 0.97])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "allsky_linear_jpegxl.dng",
+        "blackmagic_desk.dng",
+        "canon_5d3_dusk.CR2",
+        "kodak_c330_full_colour.raw",
+        "kodak_dc50.KDC",
+        "magic_lantern_chart.dng",
+        "nikon_d5000_dark.dng",
+        "sony_a7c_jpegxl.dng",
+        "sony_a7r3_iso3200.ARW",
+    ],
+)
+def test_a_file_whose_tail_is_zeros_is_refused(data, tmp_path, name, share):
+    content = (data / "raw" / name).read_bytes()
+    (tmp_path / name).write_bytes(content[: int(len(content) * share)].ljust(len(content), b"\0"))
+    with pytest.raises(UltraledError, match="damaged"):
+        read_raw(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["blackmagic_desk.dng", "kodak_dc50.KDC"])
+def test_padding_is_no_damage(data, tmp_path, name):
+    (tmp_path / name).write_bytes((data / "raw" / name).read_bytes() + bytes(70_000))
+    assert np.array_equal(read_raw(tmp_path / name).samples, read_raw(data / "raw" / name).samples)
+
+
+def test_gopros_compression_is_named(cli, data, tmp_path):
+    ran = cli("enhance", data / "raw/unsupported/gopro_hero6.GPR", "-o", tmp_path)
+    assert ran.failed_with(1, "VC-5")
+
+
+def test_lossless_jpeg_agrees_with_libraw(data):
+    path = data / "raw/blackmagic_desk.dng"
+    with rawpy.imread(str(path)) as raw:
+        assert np.array_equal(read_raw(path).samples, raw.raw_image[16:-16, 16:-16] - 256.0)
 
 
 @pytest.mark.parametrize(

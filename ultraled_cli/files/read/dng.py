@@ -1,16 +1,16 @@
 """Reading DNG. Levels and geometry come from the tags, since LibRaw rounds or omits them."""
 
-from typing import BinaryIO
-
 import numpy as np
 import tifffile
 
 from ultraled_cli.errors import UltraledError
-from ultraled_cli.files.dng_tags import CFA, LINEAR_RAW, Tag, numbers
+from ultraled_cli.files.dng_tags import CFA, LINEAR_RAW, Tag, numbers, opcode_list
 from ultraled_cli.files.kinds import DAMAGED
-from ultraled_cli.files.read import libraw, original
+from ultraled_cli.files.read import original
 from ultraled_cli.files.read.dng_colour import read_colour
-from ultraled_cli.files.read.dng_opcodes import apply_polynomials, read_gain_map
+from ultraled_cli.files.read.dng_edits import edit_samples, edited_values
+from ultraled_cli.files.read.dng_opcodes import read_gain_map
+from ultraled_cli.files.read.dng_pixels import linearised, stored_values
 from ultraled_cli.files.read.sensor_data import Box, SensorData, layout_of
 from ultraled_cli.files.read.tiff_checks import all_pages, check_tiff
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
@@ -18,13 +18,12 @@ from ultraled_cli.geometry import Window
 from ultraled_cli.layouts import LAYOUTS, Layout
 from ultraled_cli.metadata import Metadata
 
-LOSSLESS_JPEG = 7
 FLOAT_WHITE_DN = 65535
 """Floating-point samples have no unit of their own, so they are given this one."""
 
 
 def read_dng(
-    file: BinaryIO, tiff: tifffile.TiffFile, metadata: Metadata, black_level: float | None
+    tiff: tifffile.TiffFile, metadata: Metadata, black_level: float | None
 ) -> RawFrame | None:
     """None if the file is no DNG, or holds a sensor that only LibRaw can develop."""
     first, pages = tiff.pages.first, all_pages(tiff)
@@ -38,7 +37,7 @@ def read_dng(
     page = raws[0]
     check_tiff(page)
     layout = _layout(page)
-    return None if layout is None else _frame(file, first, page, layout, metadata, black_level)
+    return None if layout is None else _frame(first, page, layout, metadata, black_level)
 
 
 def _layout(page: tifffile.TiffPage) -> Layout | None:
@@ -47,46 +46,68 @@ def _layout(page: tifffile.TiffPage) -> Layout | None:
         return {1: LAYOUTS["mono"], 3: LAYOUTS["linear"]}.get(page.samplesperpixel)
     colours = numbers(page, Tag.CFA_PLANE_COLOUR, 0, 1, 2).astype(int)
     shape = numbers(page, Tag.CFA_REPEAT, 2, 2).astype(int)
-    return layout_of(colours[numbers(page, Tag.CFA_PATTERN).astype(int)].reshape(shape))
+    pattern = colours[numbers(page, Tag.CFA_PATTERN).astype(int)].reshape(shape)
+    if not (shape % 2).any() and (pattern == np.tile(pattern[:2, :2], shape // 2)).all():
+        pattern = pattern[:2, :2]
+    is_staggered = numbers(page, Tag.CFA_LAYOUT, 1)[0] != 1
+    layout = None if is_staggered else layout_of(pattern)
+    # LibRaw would misread a wider pattern as one that is two photosites across.
+    if layout is None and pattern.shape[1] > 2:
+        name = "Quad Bayer" if pattern.shape == (4, 4) else "{}×{}".format(*pattern.shape)
+        raise UltraledError(
+            f"its {name} filter pattern isn't supported; shoot at the camera's usual, binned size"
+        )
+    return layout
 
 
 def _frame(
-    file: BinaryIO,
     first: tifffile.TiffPage,
     page: tifffile.TiffPage,
     layout: Layout,
     metadata: Metadata,
     black_level: float | None,
 ) -> RawFrame:
-    values = _values(file, page)
+    values = stored_values(page)
     is_float = values.dtype.kind == "f"
     top, left, bottom, right = _box(numbers(page, Tag.ACTIVE_AREA, 0, 0, *values.shape[:2]))
     size = min(bottom, values.shape[0]) - top, min(right, values.shape[1]) - left
     crop = _default_crop(page, size)
+    sensor_layout = layout.shifted(-top, -left)
+    values = edited_values(opcode_list(page, Tag.OPCODES_1), values, sensor_layout)
     repeat = numbers(page, Tag.BLACK_REPEAT, 1, 1).astype(int)
     black = np.resize(numbers(page, Tag.BLACK, 0), (*repeat, page.samplesperpixel))
-    white = numbers(page, Tag.WHITE, 1 if is_float else 2**page.bitspersample - 1).min()
+    whites = numbers(page, Tag.WHITE, 1 if is_float else 2**page.bitspersample - 1)
     masked = tuple(_box(area) for area in numbers(page, Tag.MASKED_AREAS).reshape(-1, 4))
+    masked = masked or ((top, 0, bottom, left), (0, left, top, right))
+    deltas = [numbers(page, tag) for tag in (Tag.BLACK_DELTA_V, Tag.BLACK_DELTA_H)]
     data = SensorData(
-        values,
-        layout.shifted(-top, -left),
+        linearised(values, page),
+        sensor_layout,
         np.roll(black, (top, left), (0, 1)),
-        white,
+        whites.min(),
         _box(np.add(crop, (top, left, top, left))),
-        masked or ((top, 0, bottom, left), (0, left, top, right)),
+        # Deltas were measured on the covered photosites, so those would correct black twice.
+        () if np.concatenate(deltas).any() else masked,
     )
     samples, cropped_layout, black_dn, is_measured = data.above_black(black_level)
-    for axis, tag in enumerate((Tag.BLACK_DELTA_V, Tag.BLACK_DELTA_H)):
-        if black_level is None and len(deltas := numbers(page, tag)) == size[axis]:
-            np.moveaxis(samples, axis, -1)[...] -= deltas[crop[axis] : crop[axis + 2]]
-            black_dn += deltas.mean()
-    white_dn = float(white - black_dn)
+    for axis, delta in enumerate(deltas):
+        if black_level is None and len(delta) == size[axis]:
+            np.moveaxis(samples, axis, -1)[...] -= delta[crop[axis] : crop[axis + 2]]
+            black_dn += delta.mean()
+    white_dn = float(whites.min() - black_dn)
+    if samples.ndim == 3:
+        # Each plane runs from its own black to its own white.
+        blacks = black.mean((0, 1)) - black.mean() + black_dn if black_level is None else black_dn
+        samples *= (white_dn / (np.resize(whites, 3) - blacks)).astype(np.float32)
     if is_float:
         samples *= FLOAT_WHITE_DN / white_dn
         np.nan_to_num(samples, copy=False, posinf=FLOAT_WHITE_DN, neginf=0)
         white_dn = FLOAT_WHITE_DN
     opcodes = bytes(page.tags.valueof(Tag.OPCODES_2, b""))
-    apply_polynomials(opcodes, samples, white_dn, crop[:2])
+    edit_samples(opcode_list(page, Tag.OPCODES_2), samples, white_dn, size, crop[:2])
+    # The third list is for demosaiced values, which a mosaic's aren't yet.
+    last, has_all_colours = opcode_list(page, Tag.OPCODES_3), page.photometric == LINEAR_RAW
+    edit_samples(last, samples, white_dn, size, crop[:2], can_apply=has_all_colours)
     return RawFrame(
         samples,
         cropped_layout,
@@ -112,21 +133,6 @@ def _default_crop(page: tifffile.TiffPage, size: tuple[int, int]) -> Box:
     return _box(
         np.r_[corner, np.minimum(corner + numbers(page, Tag.CROP_SIZE, *size[::-1])[::-1], size)]
     )
-
-
-def _values(file: BinaryIO, page: tifffile.TiffPage) -> Array:
-    if page.compression == LOSSLESS_JPEG and page.photometric == CFA:
-        # Cameras fold a mosaic's tiles into JPEG frames in many ways, and LibRaw knows them.
-        return libraw.read_values(file)
-    values = page.asarray(maxworkers=2)
-    if page.axes == "SYX":
-        values = np.moveaxis(values, 0, 2)
-    for axis, tag in enumerate((Tag.ROW_INTERLEAVE, Tag.COLUMN_INTERLEAVE)):
-        if (fields := int(numbers(page, tag, 1)[0])) > 1:
-            stored = np.argsort(np.arange(values.shape[axis]) % fields, kind="stable")
-            values = values.take(np.argsort(stored), axis)
-    table = numbers(page, Tag.LINEARISATION).astype(np.uint16)
-    return np.pad(table, (0, 65536 - len(table)), "edge")[values] if len(table) else values
 
 
 def _noise(page: tifffile.TiffPage, white_dn: float) -> NoiseProfile | None:

@@ -1,6 +1,7 @@
-"""Decoding through LibRaw: every maker's format, and the JPEG-compressed kinds of DNG."""
+"""Decoding through LibRaw: every maker's format, and DNGs of sensors with no layout of ours."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,6 +23,14 @@ from ultraled_cli.metadata import Metadata
 
 FLIP_TO_ORIENTATION = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}
 NIKON_HE_MARKER = b"\xff\x10\xff\x50"  # High Efficiency data is a JPEG XS stream.
+PHASE_ONE_MARK = re.compile(b"IIII.waR|MMMMRaw", re.DOTALL)
+UNTOUCHED = {
+    "gamma": (1, 1),
+    "output_bps": 16,
+    "no_auto_bright": True,
+    "adjust_maximum_thr": 0,
+    "user_flip": 0,
+}
 
 
 @contextmanager
@@ -77,12 +86,6 @@ def _is_cut_short(file: BinaryIO, values: Array) -> bool:
         return not isinstance(error, rawpy.LibRawFileUnsupportedError)
 
 
-def read_values(file: BinaryIO) -> Array:
-    """The whole sensor, linearised."""
-    with _opened(file) as raw:
-        return np.array(raw.raw_image)
-
-
 def read_sensor(
     file: BinaryIO, metadata: Metadata
 ) -> tuple[SensorData, CameraColour, Metadata, bytes | None]:
@@ -94,6 +97,8 @@ def read_sensor(
         colour, data = _colour(raw), _mosaic(raw)
         if data is None:
             data, colour = _developed(raw, colour)
+        elif _is_phase_one(file):
+            data = _calibrated(raw, data)
         return data, colour, metadata, _camera_jpeg(raw)
 
 
@@ -116,6 +121,28 @@ def _mosaic(raw: Any) -> SensorData | None:
     black = np.array(raw.black_level_per_channel, float)[index][..., None]
     picture, masked = _makers_crop(sizes, visible), ((top, 0, visible[2], left),)
     return SensorData(np.array(raw.raw_image), layout, black, raw.white_level, picture, masked)
+
+
+def _is_phase_one(file: BinaryIO) -> bool:
+    file.seek(0)
+    return PHASE_ONE_MARK.search(file.read(40)) is not None
+
+
+def _calibrated(raw: Any, data: SensorData) -> SensorData:
+    """Phase One's black levels and flat field, which LibRaw applies only as it develops.
+
+    Linear interpolation leaves each photosite's own value as it is.
+    """
+    rgb = raw.postprocess(
+        demosaic_algorithm=rawpy.DemosaicAlgorithm.LINEAR,
+        output_color=rawpy.ColorSpace.raw,
+        no_auto_scale=True,
+        **UNTOUCHED,
+    )
+    top, left = raw.sizes.top_margin, raw.sizes.left_margin
+    values = data.values[top:, left:][: len(rgb), : rgb.shape[1]]
+    values[...] = data.layout.shifted(top, left).sample(rgb)
+    return replace(data, black=np.zeros((1, 1, 1)), masked=())
 
 
 def _camera_jpeg(raw: Any) -> bytes | None:
@@ -147,11 +174,7 @@ def _developed(raw: Any, colour: CameraColour) -> tuple[SensorData, CameraColour
     rgb = raw.postprocess(
         output_color=rawpy.ColorSpace.raw if keep_camera_rgb else rawpy.ColorSpace.sRGB,
         use_camera_wb=colour.neutral is not None,
-        gamma=(1, 1),
-        output_bps=16,
-        no_auto_bright=True,
-        adjust_maximum_thr=0,
-        user_flip=0,
+        **UNTOUCHED,
     )
     to_srgb = balanced_to_srgb(colour) if keep_camera_rgb else np.eye(3)
     matrix = np.linalg.inv(SRGB_TO_XYZ @ to_srgb) if colour.xyz_to_camera is not None else None

@@ -11,6 +11,7 @@ from ultraled_cli.files.read.dng import read_dng
 from ultraled_cli.files.read.metadata import with_descriptions
 from ultraled_cli.files.read.original import makers_tables
 from ultraled_cli.files.read.tiff_checks import open_tiff
+from ultraled_cli.files.read.zero_tail import decode_if_whole
 from ultraled_cli.files.sidecar import with_sidecar
 from ultraled_cli.frames import Original, RawFrame
 from ultraled_cli.metadata import Metadata
@@ -27,7 +28,7 @@ def read_raw(path: Path, black_level: float | None = None) -> RawFrame:
             raise UltraledError(NOT_RAW)
         try:
             metadata = with_sidecar(with_descriptions(read_raw_metadata(file), file), path)
-            return _decode(file, metadata, black_level)
+            return decode_if_whole(file, lambda content: _decode(content, metadata, black_level))
         except UltraledError:
             # A few old cameras name their RAW files .tif, so the name alone can't decide.
             if path.suffix.lower() in PHOTO_SUFFIXES:
@@ -41,7 +42,7 @@ def read_raw(path: Path, black_level: float | None = None) -> RawFrame:
 
 def _decode(file: BinaryIO, metadata: Metadata, black_level: float | None) -> RawFrame:
     tiff = open_tiff(file)
-    if tiff and (frame := read_dng(file, tiff, metadata, black_level)):
+    if tiff and (frame := read_dng(tiff, metadata, black_level)):
         return frame
     data, colour, metadata, jpeg = libraw.read_sensor(file, metadata)
     samples, layout, black_dn, is_measured = data.above_black(black_level)

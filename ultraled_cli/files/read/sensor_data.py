@@ -8,6 +8,7 @@ from ultraled_cli.errors import UltraledError
 from ultraled_cli.files.kinds import DAMAGED
 from ultraled_cli.frames import MIN_SIDE_PX, Array
 from ultraled_cli.layouts import LAYOUTS, Kind, Layout
+from ultraled_cli.sensor.dead_pixels import marked_dead, patch_dead
 from ultraled_cli.sensor.mosaic import colour_planes
 
 Box = tuple[int, int, int, int]
@@ -54,7 +55,12 @@ class SensorData:
             measured = self._measured_black()
         black = black if measured is None else measured
         samples = self._cut(self.picture, black)
-        return samples, self.layout.shifted(top, left), float(black.mean()), measured is not None
+        layout, black_dn = self.layout.shifted(top, left), float(black.mean())
+        if layout.pattern is not None and self.values.dtype.kind != "f":
+            values = self.values[top:bottom, left:right]
+            if (is_dead := marked_dead(values, layout, black_dn, self.white)) is not None:
+                patch_dead(samples, layout, is_dead)
+        return samples, layout, black_dn, measured is not None
 
     def _cut(self, box: Box, black: Array) -> Array:
         top, left, bottom, right = box

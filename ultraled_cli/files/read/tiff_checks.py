@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+from contextlib import suppress
 from typing import BinaryIO
 
 import tifffile
@@ -24,16 +25,20 @@ def open_tiff(file: BinaryIO) -> tifffile.TiffFile | None:
     file.seek(0)
     try:
         tiff = tifffile.TiffFile(file, name="raw")
-        all_pages(tiff)
     except Exception:  # Makers bend TIFF in ways that only LibRaw knows.
         return None
     return tiff if tiff.pages else None
 
 
 def all_pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
-    """The first directories, each followed by its sub-directories."""
-    tops = [page.aspage() for page in itertools.islice(tiff.pages, MAX_PAGES)]
-    return [page.aspage() for top in tops for page in (top, *(top.pages or ()))]
+    """The first directories, each followed by its sub-directories, as far as they can be read."""
+    pages = []
+    with suppress(Exception):
+        for top in itertools.islice(tiff.pages, MAX_PAGES):
+            pages.append(top.aspage())
+            for page in itertools.islice(top.pages or (), MAX_PAGES):
+                pages.append(page.aspage())
+    return pages
 
 
 def check_tiff(page: tifffile.TiffPage) -> None:
