@@ -8,7 +8,18 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from shots import NEUTRAL, chart, expose, leaves, patch_colours, shoot, wall, with_lamp, write_dng
+from shots import (
+    NEUTRAL,
+    XTRANS,
+    chart,
+    expose,
+    leaves,
+    patch_colours,
+    shoot,
+    wall,
+    with_lamp,
+    write_dng,
+)
 
 from ultraled_cli import Options, UltraledError
 from ultraled_cli.pipelines.prepare import prepare_file
@@ -58,6 +69,30 @@ def test_a_dark_frames_glow_goes_and_its_noise_stays_out(tmp_path, peak_dn, reac
     left = prepare_file(path, Options(strength=0, dark_frame=dark)).frame.samples - 15.871
     assert np.abs(left.reshape(8, 64, 12, 64).mean((1, 3))).max() < 1 + peak_dn / 100
     assert left.std() < 1.02 * plain.std()
+
+
+@pytest.mark.parametrize(
+    "sensor",
+    [
+        {"pattern": XTRANS},
+        {"pattern": "mono"},
+        {"pattern": "linear"},
+        {"black": 0},
+        {"gain": 64, "read": 25, "row": 12},
+        {"gain": 0.25, "read": 0.3, "row": 0.5, "offset": np.tile([[2, 0], [0, 1]], (96, 144))},
+    ],
+)
+def test_any_sensors_true_dark_frame_is_accepted(tmp_path, sensor):
+    glow = wall(1, 192, 288) * np.exp(-np.hypot(*np.ogrid[:192, :288]) / 40)[..., None] / 200
+    path, dark = (
+        shoot(tmp_path / f"{seed}.dng", glow + level, camera_rgb=True, seed=seed, **sensor)
+        for seed, level in enumerate((0.002, 0))
+    )
+    corners = [
+        prepare_file(path, Options(strength=0, dark_frame=cap)).frame.samples[:32, :32].mean()
+        for cap in (None, dark)
+    ]
+    assert abs(corners[1] - 32) < 0.25 * (corners[0] - 32)
 
 
 def developed(cli, folder, *arguments):

@@ -14,8 +14,8 @@ from ultraled_cli.sensor.mosaic import bin_cells, colour_planes
 SAME_WITHIN = 0.1
 """Bulb exposures differ by a little. A third of a stop, the next setting, is 26%."""
 HOT_SIGMAS = 12
-GLOW_CELLS_PX = (64, 12)
-"""Glow is found at each of these scales in turn, in photosites of one colour."""
+GLOW_CELLS_PX = (128, 24)
+"""Glow is found at each of these scales in turn."""
 
 
 def check_dark_frame(dark: RawFrame, frame: RawFrame) -> None:
@@ -77,14 +77,14 @@ def subtract_dark(samples: Array, dark: Array, layout: Layout) -> None:
         tame = np.where(is_hot, around, dark_plane)
         pattern = np.full_like(tame, tame.mean())
         for cell_px in GLOW_CELLS_PX:
-            pattern += _smooth_part(tame - pattern, cell_px)
+            pattern += _smooth_part(tame - pattern, cell_px // layout.period)
         plane -= np.where(is_hot, dark_plane, pattern)
 
 
-def _smooth_part(values: Array, cell_px: int) -> Array:
+def _smooth_part(values: Array, cell_side: int) -> Array:
     """The means of cells, spread out again, wherever their own noise can't explain them."""
     size = values.shape[::-1]
-    grid = tuple(max(side // cell_px, 1) for side in size)
+    grid = tuple(max(side // cell_side, 1) for side in size)
 
     def in_cells(plane: Array) -> Array:
         return cv2.resize(plane, grid, interpolation=cv2.INTER_AREA)
