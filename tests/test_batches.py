@@ -241,7 +241,7 @@ def test_ratios_from_exif(cli, card, tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        'ratio = 7\nquality = "90"\nformat = "jpeg"\n',
+        'format_version = "1"\nratio = 7\nquality = "90"\nformat = "jpeg"\n',
         '\ufeffformat_version = 1\r\nratio = 3\r\n[enhance]\r\nratio = "7"\r\nformat = "JPG"\r\n',
     ],
 )

@@ -28,7 +28,7 @@ def read_config(path: Path, command: str) -> dict[str, Any]:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
-    if document.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+    if str(document.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise UsageError(
             f"{path}: this ultraled reads only format_version = {FORMAT_VERSION}; upgrade it"
         )
