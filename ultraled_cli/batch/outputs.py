@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from ultraled_cli.batch.outcome import Outcome
 from ultraled_cli.batch.plan import Job, output_name
 from ultraled_cli.errors import describe
 from ultraled_cli.files.fingerprint import digest
-from ultraled_cli.files.kinds import OUTPUT_MARK
+from ultraled_cli.files.kinds import OUTPUT_MARK, PHOTO_SUFFIXES, RAW_SUFFIXES
 from ultraled_cli.files.record import Record, is_unedited, read_record
 from ultraled_cli.pipelines.recipe import Recipe, identify, variant_of
 
@@ -27,7 +27,7 @@ class Outputs:
         self.source = cache(identify)
         self._variant = variant_of(recipe.options)
         self._planned = {job.output: job.input for job in jobs}
-        self._by_owner, self._by_stem = cache(_outputs_by_owner), cache(_files_by_stem)
+        self._by_owner, self._by_stem = cache(_outputs_by_owner), cache(_pictures_by_stem)
 
     def record(self, job: Job) -> Record:
         return self.recipe.record(self.source(job.input), job.format, job.lock)
@@ -75,30 +75,27 @@ class Outputs:
     def _is_earlier_output(self, job: Job, path: Path, record: Record) -> bool:
         """Whether an output of this very picture, under another name, stands for this job."""
         stem = path.name.removesuffix(output_name("", self._variant, path.suffix))
-        if path in self._planned and self._is_copy(self._planned[path], job):
+        # Copies of one file each get an output.
+        if any(self._is_copy(source, job) for source in self._named_after(path, stem, job)):
             return False
         endings = rf"(_{re.escape(job.input.suffix[1:])})?(_\d+)?|_[0-9a-f]{{{TAG_CHARS}}}"
-        is_finished = not self.overwrite and record.recipe == self.record(job).recipe
-        # Copies of one file each get an output. A file that was only renamed keeps the one it has.
-        words = stem.split("_")
-        neighbours = self._by_stem(job.input.parent)
-        if any(
-            self._is_copy(neighbour, job)
-            for count in range(1, len(words) + 1)
-            for neighbour in neighbours.get("_".join(words[:count]), [])
-        ):
-            return False
         if re.fullmatch(f"{re.escape(job.input.stem)}(?:{endings})", stem):
             return True
-        with suppress(OSError):
-            return is_finished and is_unedited(path, record)
-        return False
+        # The source has been renamed. It keeps a finished output, but a new one gets the new name.
+        return not self.overwrite and not _objection(path, record, self.record(job))
+
+    def _named_after(self, path: Path, stem: str, job: Job) -> Iterator[Path]:
+        """The inputs, and the job's neighbours, that an output may have its name from."""
+        if path in self._planned:
+            yield self._planned[path]
+        words = stem.split("_")
+        for count in range(1, len(words) + 1):
+            yield from self._by_stem(job.input.parent).get("_".join(words[:count]), [])
 
     def _is_copy(self, path: Path, job: Job) -> bool:
-        if path == job.input or path.suffix.lower() == ".xmp" or not os.path.isfile(path):
-            return False
         with suppress(OSError):
-            return self.source(path).fingerprint == self.source(job.input).fingerprint
+            is_same = self.source(path).fingerprint == self.source(job.input).fingerprint
+            return is_same and path != job.input
         return False
 
 
@@ -127,8 +124,9 @@ def _outputs_by_owner(
     return found
 
 
-def _files_by_stem(folder: Path) -> dict[str, list[Path]]:
+def _pictures_by_stem(folder: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
     for path in folder.glob("*"):
-        found[path.stem].append(path)
+        if path.suffix.lower() in PHOTO_SUFFIXES | RAW_SUFFIXES:
+            found[path.stem].append(path)
     return found
