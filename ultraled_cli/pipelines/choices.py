@@ -30,8 +30,9 @@ def model_for(command: Command, options: Options) -> Path:
     return path
 
 
-def look_for(model: Path, options: Options) -> LookName:
-    return options.look or ("fusion" if read_header(model).method == "paper" else "natural")
+def look_for(options: Options) -> LookName:
+    is_paper = options.model and read_header(find_model(options.model)).method == "paper"
+    return options.look or ("fusion" if is_paper else "natural")
 
 
 def format_for(command: Command, options: Options) -> Format:

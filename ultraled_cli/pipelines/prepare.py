@@ -11,14 +11,16 @@ from ultraled_cli.errors import UltraledError, naming
 from ultraled_cli.files.read.raw import read_exposure, read_raw
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.options import MAX_RATIO, Options
+from ultraled_cli.pipelines.choices import look_for
 from ultraled_cli.sensor import exposure
 from ultraled_cli.sensor.banding import remove_banding
 from ultraled_cli.sensor.black import restore_clipped_black
 from ultraled_cli.sensor.clipping import saturation_dn
 from ultraled_cli.sensor.dark_frame import check_dark_frame, subtract_dark
 from ultraled_cli.sensor.hot_pixels import patch_hot_pixels
+from ultraled_cli.sensor.meter import meter_ratio
 from ultraled_cli.sensor.mosaic import bin_cells, colour_planes
-from ultraled_cli.sensor.noise import fallback_noise, measure_noise
+from ultraled_cli.sensor.noise import noise_of
 from ultraled_cli.sensor.steady import Lock, compensation, exposure_and_level
 from ultraled_cli.sensor.white_balance import choose_neutral
 from ultraled_cli.store.profiles import calibration_for
@@ -70,7 +72,7 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
     elif calibration and options.black_level is None:
         for colour, plane in colour_planes(samples, layout):
             plane -= calibration.bias_dn[colour]
-    noise = calibration.noise if calibration else _noise_of(frame)
+    noise = calibration.noise if calibration else noise_of(frame)
     if options.strength > 0:
         patch_hot_pixels(samples, layout, noise)
         remove_banding(samples, layout, noise)
@@ -99,13 +101,6 @@ def _white_for_black_meter(frame: RawFrame, cells: Array, options: Options) -> A
     return neutral if neutral.min() < 0.85 else None
 
 
-def _noise_of(frame: RawFrame) -> NoiseProfile:
-    measured = measure_noise(frame.samples, frame.layout, frame.white_dn)
-    if measured.trusted:
-        return measured.profile
-    return frame.file_noise or fallback_noise(measured.profile, frame.white_dn)
-
-
 def _dark_frame(frame: RawFrame, options: Options) -> RawFrame:
     assert options.dark_frame is not None
     dark = read_raw(Path(options.dark_frame), options.black_level)
@@ -128,7 +123,8 @@ def _ratio(
         ratio = exposure.reference_ratio(frame.metadata, reference)
     else:
         scale = 2**frame.baseline_ev / frame.white_dn
-        return exposure.meter_ratio(cells * (scale / neutral), noise.read_sigma_dn * scale)
+        balanced, natural = cells * (scale / neutral), look_for(options) == "natural"
+        return meter_ratio(balanced, noise.read_sigma_dn * scale, natural=natural)
     if not 0.999 <= ratio <= MAX_RATIO * 1.001:
         raise UltraledError(
             f"that exposure means a ratio of {ratio:.3g}, outside 1 to {MAX_RATIO}; use --ratio"

@@ -65,8 +65,8 @@ class Recipe:
         self.command, self.options = command, options
         model = model_for(command, options)
         # Defaults are left out, so that an option added later doesn't outdate every output.
-        defaults = settings_of(Options()) | {"look": look_for(model, Options())}
-        chosen = settings_of(options) | {"look": look_for(model, options)}
+        defaults = settings_of(Options()) | {"look": look_for(Options(model=options.model))}
+        chosen = settings_of(options) | {"look": look_for(options)}
         self._shaping: dict[str, object] = {
             name: _plain(value)
             for name, value in sorted(chosen.items())
