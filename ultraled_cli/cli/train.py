@@ -9,6 +9,7 @@ import typer
 from ultraled_cli.cli.terminal import progress_bar, say, tell
 from ultraled_cli.errors import UsageError
 from ultraled_cli.options import Device as DeviceName
+from ultraled_cli.options import LookName
 
 if TYPE_CHECKING:
     from ultraled_cli.lab.train.loop import Report
@@ -58,6 +59,7 @@ def ratio(
     context: typer.Context,
     folder: Folder,
     output: Output = DEFAULT_OUTPUT,
+    look: Annotated[LookName, typer.Option(help="Each look has its own.")] = "natural",
     steps: Steps = 4000,
     start: Start = None,
     scratch: Scratch = False,
@@ -70,7 +72,8 @@ def ratio(
     save_every: SaveEvery = 2000,
 ) -> None:
     """The ratio-map network."""
-    _train(context, "paper" if paper else "engine", "paper_ratio" if paper else "ratio")
+    part = "light" if look == "natural" else "ratio"
+    _train(context, "paper" if paper else "engine", "paper_ratio" if paper else part)
 
 
 @app.command()
@@ -128,7 +131,7 @@ def rise(
 
 def _train(context: typer.Context, method: "Method", *parts: str) -> None:
     values: dict[str, Any] = {
-        key: value for key, value in context.params.items() if key not in ("paper", "part")
+        key: value for key, value in context.params.items() if key not in ("paper", "part", "look")
     }
     if values.get("width") and method != "paper":
         raise UsageError("--width is for the paper's networks; add --paper")

@@ -42,12 +42,15 @@ class Lighting:
     ratio: float
     brightest: float
     kept: float
+    darkness: float
+    """0 where the frame is nearly well exposed as shot, and 1 where most of it is night."""
 
     @classmethod
     def spanning(cls, ratio: float, usual: float, brightest: float) -> "Lighting":
         span = max(brightest - max(usual, AMBIENT_STOPS), 0.1)
         kept = (GLOW_STOPS - AMBIENT_STOPS) / span
-        return cls(ratio, brightest, min(max(kept, KEPT_LIMITS[0]), KEPT_LIMITS[1]))
+        darkness = (math.log2(ratio) - max(usual, 0) - 3) / 2
+        return cls(ratio, brightest, _within(kept, *KEPT_LIMITS), _within(darkness, 0, 1))
 
     @classmethod
     def of(cls, ratio: float, planes: Tensor) -> "Lighting":
@@ -65,9 +68,13 @@ class Lighting:
         shown = GLOW_STOPS - self.kept * functional.softplus(self.brightest - light, beta=3)
         shown = functional.softplus(shown - DIMMEST_STOPS, beta=3) + DIMMEST_STOPS
         # What the photographer exposed for, in a dark scene, needs no glow to look lit.
-        exposed_for = ((light - stops + 3.5) / 2.5).clamp(0, 1) * min(max(stops / 3 - 1, 0), 1)
+        exposed_for = ((light - stops + 3.5) / 2.5).clamp(0, 1) * self.darkness
         shown = torch.lerp(shown, shown.clamp(max=SUBJECT_STOPS), exposed_for)
         return functional.softplus(light - shown, beta=3)
+
+
+def _within(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
 
 
 def between(planes: Tensor, level: Tensor) -> Tensor:

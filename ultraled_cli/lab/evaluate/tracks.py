@@ -71,9 +71,11 @@ def fused_truth(case: Case) -> Array:
 def score_case(engine: Engine, case: Case, track: Track, *, affine: bool = True) -> Score:
     """`enhance` against the fused clean bracket; `denoise` against the truth, under one lift."""
     if track == "enhance":
-        result = engine.enhance(case.frame, ratio=case.ratio).pixels / np.float32(65535)
+        result = engine.enhance(
+            case.frame, ratio=case.ratio, look="fusion", lens="off"
+        ).pixels / np.float32(65535)
         return score(case.name, result, fused_truth(case), affine=affine, border_px=CASE_BORDER_PX)
-    picture = engine.denoise(case.frame).picture
+    picture = engine.denoise(case.frame, lens="off").picture
     black, white = picture.levels
     camera = (picture.pixels.astype(np.float32) - black) / (white - black)
     if camera.shape[2] == 1:
