@@ -55,6 +55,7 @@ def test_a_folder_is_done_once_and_then_resumed(cli, card):
         "status",
         "ratio",
         "noise",
+        "lens",
         "seconds",
         "error",
     }

@@ -20,6 +20,7 @@ from ultraled_cli.options import Command, Format, Options
 from ultraled_cli.pictures import Photo, Picture
 from ultraled_cli.pipelines.choices import format_for, model_for
 from ultraled_cli.pipelines.export import for_export
+from ultraled_cli.pipelines.find_lens import lens_report
 from ultraled_cli.pipelines.prepare import Prepared, prepare, prepare_file
 from ultraled_cli.pipelines.raw import develop
 from ultraled_cli.pipelines.recipe import Recipe, identify, identify_array, settings_of
@@ -40,6 +41,8 @@ class Result:
     source: Path | None = None
     record_as: Callable[[Format], Record] | None = field(default=None, repr=False, compare=False)
     """What a file of each format would say of its job."""
+    lens: dict[str, Any] | None = None
+    """Which lens was found and what was corrected, as `--json` gives it."""
 
     @property
     def pixels(self) -> Array:
@@ -140,7 +143,8 @@ class Engine:
             options = replace(options, format=format_for(command, options))
             picture = develop(loaded, model, tiler, options, progress, lift=lift)
             ratio = round(loaded.ratio * loaded.compensation, 3) if lift else 1
-            result = Result(picture, options, ratio, loaded.noise, loaded.warnings)
+            lens = lens_report(loaded.frame, loaded.lens, options, lift=lift)
+            result = Result(picture, options, ratio, loaded.noise, loaded.warnings, lens=lens)
         is_named = is_shipped(path.stem) or options.strip != "all"
         settings = settings_of(options) | {
             "command": command,

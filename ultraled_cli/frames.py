@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ultraled_cli.errors import UsageError
 from ultraled_cli.layouts import Array, Layout
+from ultraled_cli.lenses import Lens
 from ultraled_cli.metadata import Metadata, Tags
 
 __all__ = [
@@ -87,6 +88,8 @@ class RawFrame:
     black_is_measured: bool = False
     """Whether covered photosites bear out the black level."""
     original: Original = field(default_factory=Original)
+    lens: Lens = field(default_factory=Lens)
+    """What the file itself says of its lens."""
 
     @classmethod
     def from_bayer(

@@ -38,11 +38,12 @@ def inspect(decoder: Decoder, path: Path, options: Options) -> Outcome:
 
 def describe_frame(path: Path, options: Options) -> Outcome:
     from ultraled_cli.geometry import turned_size
+    from ultraled_cli.pipelines.find_lens import lens_report
     from ultraled_cli.pipelines.prepare import prepare_file
 
     prepared = prepare_file(path, replace(options, strength=0))
     frame = prepared.frame
-    height, width = turned_size(frame.size, frame.metadata.orientation)
+    height, width = turned_size(prepared.lens.stretched(frame.size), frame.metadata.orientation)
     details = _tags(frame.metadata) | {
         "width": width,
         "height": height,
@@ -56,6 +57,7 @@ def describe_frame(path: Path, options: Options) -> Outcome:
         None,
         prepared.ratio,
         asdict(prepared.noise),
+        lens_report(frame, prepared.lens, options, lift=True),
         warnings=prepared.warnings,
         details=details,
     )

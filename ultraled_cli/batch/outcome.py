@@ -12,6 +12,7 @@ class Outcome:
     output: Path | None = None
     ratio: float | None = None
     noise: dict[str, Any] | None = None
+    lens: dict[str, Any] | None = None
     seconds: float = 0
     error: str | None = None
     warnings: tuple[str, ...] = ()

@@ -127,4 +127,6 @@ class Runner:
                 write_output(path, result.picture, job.format, quality, record, overwrite=overwrite)
                 break
         noise = asdict(result.noise) if result.noise else None
-        return Outcome(job.input, "done", path, result.ratio, noise, warnings=result.warnings)
+        return Outcome(
+            job.input, "done", path, result.ratio, noise, result.lens, warnings=result.warnings
+        )

@@ -125,9 +125,13 @@ def _print(outcome: Outcome, *, as_json: bool, quiet: bool) -> None:
 
 def _print_details(outcome: Outcome) -> None:
     facts, noise = outcome.details, outcome.noise or {}
+    lens = outcome.lens or {}
+    corrections = [f"{fault} ({lens['found'][fault]})" for fault in lens["applied"]]
     shutter = facts["shutter_s"]
     rows = {
         "camera": facts["camera"],
+        "lens": lens["name"] or lens["profile"],
+        "corrections": ", ".join(corrections) or "none",
         "ISO": facts["iso"] and f"{facts['iso']:g}",
         "shutter": shutter and (f"1/{1 / shutter:.0f} s" if shutter < 0.3 else f"{shutter:g} s"),
         "aperture": facts["aperture"] and f"f/{facts['aperture']:.2g}",

@@ -10,9 +10,12 @@ from ultraled_cli.colour import balanced_to_srgb
 from ultraled_cli.errors import UltraledError, naming
 from ultraled_cli.files.read.raw import read_exposure, read_raw
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
+from ultraled_cli.lenses import Lens
 from ultraled_cli.options import MAX_RATIO, Options
 from ultraled_cli.pipelines.choices import look_for
+from ultraled_cli.pipelines.find_lens import asked_faults, find_lens
 from ultraled_cli.sensor import exposure
+from ultraled_cli.sensor.align import align_colours
 from ultraled_cli.sensor.banding import remove_banding
 from ultraled_cli.sensor.black import restore_clipped_black
 from ultraled_cli.sensor.clipping import saturation_dn
@@ -36,6 +39,7 @@ class Prepared:
     saturation_dn: float
     neutral: Array
     ratio: float
+    lens: Lens
     black_meter_white: Array | None
     """The neutral by which to find the black level's error. None leaves the level as it is."""
     warnings: tuple[str, ...] = ()
@@ -87,7 +91,13 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
         warnings.append("no colour matrix is known for this camera, so colours may be off")
     clipping_dn = saturation_dn(samples, layout, frame.white_dn)
     as_shot = None if calibration else _white_for_black_meter(frame, cells, options)
-    return Prepared(frame, noise, cells, clipping_dn, neutral, ratio, as_shot, tuple(warnings))
+    lens = find_lens(frame, cells, noise, clipping_dn, options)
+    if lens.ca and "ca" in asked_faults(options):
+        align_colours(frame, lens, noise)
+        cells = bin_cells(samples, layout)
+    return Prepared(
+        frame, noise, cells, clipping_dn, neutral, ratio, lens, as_shot, tuple(warnings)
+    )
 
 
 def _white_for_black_meter(frame: RawFrame, cells: Array, options: Options) -> Array | None:

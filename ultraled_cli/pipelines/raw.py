@@ -1,5 +1,7 @@
 """From a prepared RAW frame to a result: denoise, choose the look on a small copy, render."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -8,6 +10,9 @@ from ultraled_cli.nets.model import Model
 from ultraled_cli.options import Options
 from ultraled_cli.pictures import Picture
 from ultraled_cli.pipelines.denoise import engine_scene
+from ultraled_cli.pipelines.find_lens import to_correct
+from ultraled_cli.pipelines.lens_data import marked, opcodes_to_carry
+from ultraled_cli.pipelines.lens_stages import Correction, sharpening
 from ultraled_cli.pipelines.looks import choose_look, look_name
 from ultraled_cli.pipelines.negative import lifted_negative, negative
 from ultraled_cli.pipelines.paper import paper_scene
@@ -18,7 +23,7 @@ from ultraled_cli.pipelines.sensor_stages import noise_stages, sensor_stages
 from ultraled_cli.pipelines.view import View
 from ultraled_cli.render.camera import Matrix
 from ultraled_cli.render.display import Display
-from ultraled_cli.render.stages import Stage, run_whole
+from ultraled_cli.render.stages import Stage, run
 from ultraled_cli.runtime.tiling import Progress, Tiler
 
 THUMBNAIL_PX = 256
@@ -37,7 +42,9 @@ def develop(
     """With `lift` false this is `denoise`: the same stages, at a gain of 1."""
     frame, ratio = prepared.frame, prepared.ratio if lift else 1
     orientation = frame.metadata.orientation
-    area = crop_window(options.crop, frame.size, orientation)
+    lens = to_correct(prepared.lens, options, lift=lift)
+    correction = Correction(lens, prepared.lens.corner(frame.size), tiler.device)
+    area = crop_window(options.crop, lens.stretched(frame.size), orientation)
     is_paper = model.header.method == "paper"
     is_preview = options.preview or (options.compare and not options.crop)
     preview_px = min(SMALL_COPY_PX, max(frame.size) // 2)
@@ -56,30 +63,46 @@ def develop(
     progress = None if scene.is_cached else progress
     to_srgb = torch.from_numpy(prepared.camera_to_srgb * 2**frame.baseline_ev).to(tiler.device)
 
-    def to_linear_srgb(copy: Scene) -> list[Stage]:
-        return [*sensor_stages(prepared, copy), Matrix(to_srgb)]
+    def to_linear_srgb(copy: Scene, detail: Sequence[Stage] = ()) -> list[Stage]:
+        return [
+            *sensor_stages(prepared, copy),
+            *correction.warp(copy.size),
+            *detail,
+            *correction.shading(copy.size),
+            Matrix(to_srgb),
+        ]
 
     def view_of(copy: Scene, stages: list[Stage], area: Window | None = None) -> View:
-        return View(copy.source, stages, area or whole(copy.size), orientation, tiler)
+        area = area or whole(lens.stretched(copy.size))
+        return View(copy.source, stages, area, orientation, tiler)
 
-    linear = run_whole(small.small.planes, to_linear_srgb(small))
-    own_gains = None if scene.gains is None else scene.gains.planes
+    linear = run(small.source, to_linear_srgb(small), whole(lens.stretched(small.size)))
+    own_gains = None if scene.gains is None else correction.moved(scene.gains.planes)
     look_at = choose_look(prepared, linear, own_gains, ratio, model, tiler, options)
 
+    detail: list[Stage] = []
     if is_preview:
         scene = scene.small_copy(preview_px)
         camera = view_of(scene, [])
     else:
         stages = noise_stages(prepared, options.strength, grain=lift and not is_paper)
         camera = view_of(scene, stages, area)
-    view, look = camera.then(*to_linear_srgb(scene)), look_at(scene.size)
+        if look_name(model, options) == "natural":
+            detail = sharpening(prepared, correction, options)
+    view, look = camera.then(*to_linear_srgb(scene, detail)), look_at(lens.stretched(scene.size))
     if options.format != "dng":
-        return for_screen(prepared, view, look, options, progress)
+        return marked(for_screen(prepared, view, look, options, progress), frame, lens, options)
 
     finished = view.then(Display(look))
     tiny = scene.small_copy(THUMBNAIL_PX)
-    thumbnail = view_of(tiny, [*to_linear_srgb(tiny), Display(look_at(tiny.size))])
+    tiny_look = look_at(lens.stretched(tiny.size))
+    thumbnail = view_of(tiny, [*to_linear_srgb(tiny), Display(tiny_look)])
     (preview,) = (finished if options.crop else thumbnail).paint(np.uint8)
     if lift:
-        return lifted_negative(prepared, finished, preview, options, progress)
-    return negative(prepared, scene, camera, preview, options, progress)
+        picture = lifted_negative(prepared, finished, preview, options, progress)
+    else:
+        carried = opcodes_to_carry(frame, prepared.lens, lens, options)
+        picture = negative(
+            prepared, scene, camera, preview, options, progress, lens.sources, carried
+        )
+    return marked(picture, frame, lens, options)

@@ -9,7 +9,7 @@ from ultraled_cli.files.kinds import DAMAGED
 from ultraled_cli.files.read import original
 from ultraled_cli.files.read.dng_colour import read_colour
 from ultraled_cli.files.read.dng_edits import edit_samples, edited_values
-from ultraled_cli.files.read.dng_opcodes import read_gain_map
+from ultraled_cli.files.read.dng_lens import read_optics
 from ultraled_cli.files.read.dng_pixels import linearised, stored_values
 from ultraled_cli.files.read.sensor_data import Box, SensorData, layout_of
 from ultraled_cli.files.read.tiff_checks import all_pages, check_tiff
@@ -103,11 +103,11 @@ def _frame(
         samples *= FLOAT_WHITE_DN / white_dn
         np.nan_to_num(samples, copy=False, posinf=FLOAT_WHITE_DN, neginf=0)
         white_dn = FLOAT_WHITE_DN
-    opcodes = bytes(page.tags.valueof(Tag.OPCODES_2, b""))
     edit_samples(opcode_list(page, Tag.OPCODES_2), samples, white_dn, size, crop[:2])
     # The third list is for demosaiced values, which a mosaic's aren't yet.
     last, has_all_colours = opcode_list(page, Tag.OPCODES_3), page.photometric == LINEAR_RAW
     edit_samples(last, samples, white_dn, size, crop[:2], can_apply=has_all_colours)
+    gain_map, lens = read_optics(page, layout, (top, left, top + size[0], left + size[1]), crop)
     return RawFrame(
         samples,
         cropped_layout,
@@ -116,7 +116,8 @@ def _frame(
         metadata,
         black_dn=float(black_dn),
         baseline_ev=float(numbers(first, Tag.BASELINE_EXPOSURE, 0)[0].clip(-8, 8)),
-        gain_map=read_gain_map(opcodes, layout, size, crop),
+        gain_map=gain_map,
+        lens=lens,
         file_noise=_noise(page, white_dn) or _noise(first, white_dn),
         black_is_measured=is_measured,
         original=original.of_dng(page, size, Window(*crop)),

@@ -8,6 +8,7 @@ from ultraled_cli.files.exif import read_raw_metadata
 from ultraled_cli.files.kinds import DAMAGED, PHOTO_SUFFIXES
 from ultraled_cli.files.read import libraw
 from ultraled_cli.files.read.dng import read_dng
+from ultraled_cli.files.read.maker_lens import with_makers_lens
 from ultraled_cli.files.read.metadata import with_descriptions
 from ultraled_cli.files.read.original import makers_tables
 from ultraled_cli.files.read.tiff_checks import open_tiff
@@ -28,7 +29,8 @@ def read_raw(path: Path, black_level: float | None = None) -> RawFrame:
             raise UltraledError(NOT_RAW)
         try:
             metadata = with_sidecar(with_descriptions(read_raw_metadata(file), file), path)
-            return decode_if_whole(file, lambda content: _decode(content, metadata, black_level))
+            frame = decode_if_whole(file, lambda content: _decode(content, metadata, black_level))
+            return with_makers_lens(frame, file)
         except UltraledError:
             # A few old cameras name their RAW files .tif, so the name alone can't decide.
             if path.suffix.lower() in PHOTO_SUFFIXES:

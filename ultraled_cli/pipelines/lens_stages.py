@@ -1,0 +1,85 @@
+"""The stages that take a frame, or a copy of it, from the sensor's geometry to the picture's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Size, whole
+from ultraled_cli.lenses import Lens, grid_of
+from ultraled_cli.options import Options
+from ultraled_cli.pipelines.prepare import Prepared
+from ultraled_cli.planes.grid import Grid
+from ultraled_cli.render.camera import Shading
+from ultraled_cli.render.sharpen import Sharpen
+from ultraled_cli.render.stages import Stage, run
+from ultraled_cli.render.warp import Warp
+from ultraled_cli.runtime.device import to_planes
+from ultraled_cli.sensor.nodes import node_places
+
+GAIN_CELLS = 192
+LUMINANCE = np.array([0.25, 0.5, 0.25], np.float32)
+NOISE_LEFT = 0.75
+"""Nine denoised pixels of a bare wall span less than this many σ of a photosite's noise."""
+
+
+@dataclass(frozen=True)
+class Correction:
+    """The faults to correct, and the frame's `Lens.corner`. Sizes are those of the source."""
+
+    lens: Lens
+    corner: complex
+    device: torch.device
+
+    def warp(self, size: Size) -> list[Stage]:
+        result = self.lens.stretched(size)
+        if result == size and self.lens.distortion is None:
+            return []
+        at = self._on_sensor(*(node_places(side) / side for side in result))
+        x, y = at.real / self.corner.real + 1, at.imag / self.corner.imag + 1
+        return [Warp(np.array([x * size[1] / 2 - 0.5, y * size[0] / 2 - 0.5], np.float32), size)]
+
+    def shading(self, size: Size) -> list[Stage]:
+        """For after the warp."""
+        if self._gains is None:
+            return []
+        return [Shading(Grid.covering(self._gains, self.lens.stretched(size)))]
+
+    def moved(self, planes: Tensor) -> Tensor:
+        """A small map over the sensor, in the picture's geometry."""
+        copy = Grid(planes, (1, 1))
+        return run(copy.enlarged, self.warp(copy.size), whole(self.lens.stretched(copy.size)))
+
+    @cached_property
+    def _gains(self) -> Tensor | None:
+        if self.lens.vignetting is None:
+            return None
+        shares = (np.arange(GAIN_CELLS) + 0.5) / GAIN_CELLS
+        gains = self.lens.vignetting.at(self._on_sensor(shares, shares), self.corner)
+        return to_planes(gains.astype("f4"), self.device)
+
+    def _on_sensor(self, down: Array, across: Array) -> Array:
+        points, bend = grid_of(self.corner, down, across), self.lens.distortion
+        return points if bend is None else bend.on_sensor(points * bend.zoom_to_fill(self.corner))
+
+
+def sharpening(prepared: Prepared, correction: Correction, options: Options) -> list[Stage]:
+    """For the full size, between the warp and the shading."""
+    if options.sharpen == 0:
+        return []
+    frame, noise, device = prepared.frame, prepared.noise, correction.device
+    size = correction.lens.stretched(frame.size)
+    weights = torch.from_numpy(LUMINANCE * prepared.neutral[1] / prepared.neutral).to(device)
+    # Above this floor a photosite's variance is proportional to its value, so its root's is fixed.
+    floor = max(noise.read_sigma_dn**2 / noise.gain_dn, 0.01) / frame.white_dn
+    sigma = (noise.gain_dn / frame.white_dn) ** 0.5 / 2
+    # Nine samples of the noise that --strength puts back span up to five of its σ.
+    span = sigma * (NOISE_LEFT + 5 * (1 - options.strength))
+    spans: float | Grid = span
+    if frame.gain_map is not None:
+        gains = to_planes(frame.gain_map.gains.mean(2), device)
+        spans = Grid.covering(span * gains.sqrt(), size)
+    return [Sharpen(size, options.sharpen, weights.float()[None], floor, spans)]
