@@ -104,7 +104,7 @@ def test_every_colour_space_looks_the_same_through_its_profile(
     engine, dng, tmp_path, space, suffix
 ):
     path = tmp_path / f"out{suffix}"
-    engine.enhance(dng, ratio=1, color_space=space).save(path)
+    engine.enhance(dng, ratio=1, look="fusion", color_space=space).save(path)
     with Image.open(path) as image:
         pixels, profile = np.array(image), image.info["icc_profile"]
     as_srgb = imagecodecs.cms_transform(
@@ -152,7 +152,7 @@ def test_white_balance_and_exposure(engine, tmp_path):
     path = shoot(tmp_path / "warm.dng", wall(1, 96, 96) * (0.2, 0.12, 0.05), **CLEAN)
 
     def colour(**settings):
-        return decode(shown(engine.enhance(path, ratio=1, **settings)).mean((0, 1)))
+        return decode(shown(engine.enhance(path, ratio=1, look="fusion", **settings)).mean((0, 1)))
 
     assert colour(wb="daylight") == pytest.approx(colour(), abs=0.003)
     assert colour(wb=6504) == pytest.approx(colour(), abs=0.003)
