@@ -46,14 +46,15 @@ def test_lamps_stay_as_bright_and_shadows_are_not_lifted_twice(
     ordinary = np.rot90(decode(result.pixels / 255), turns)
     assert hdr[LAMP].mean() == pytest.approx((0.9 + 1 / 64) * 4 - 1 / 64, rel=0.05)
     assert ordinary[SHADOWS].mean() > 2 * SCENE[SHADOWS].mean()
-    assert hdr[SHADOWS].mean() == pytest.approx(ordinary[SHADOWS].mean(), rel=0.1)
+    was = (SCENE[SHADOWS] + 1 / 64) * 2 - 1 / 64
+    assert hdr[SHADOWS].mean() == pytest.approx(np.maximum(ordinary[SHADOWS], was).mean(), rel=0.05)
 
 
 def test_a_map_described_by_iso_21496_is_kept_and_shrunk(engine, tmp_path):
     scene = np.dstack([SCENE, np.ones(SCENE.shape[:2])]).astype(np.float16)
     scene[8:40, 8:40, :3] = (6, 4, 2)
     source = tmp_path / "in.jpg"
-    source.write_bytes(imagecodecs.ultrahdr_encode(scene, gamut=0))
+    source.write_bytes(imagecodecs.ultrahdr_encode(scene, gamut=imagecodecs.ULTRAHDR.CG.DISPLAY_P3))
     engine.rise(source, size=64).save(tmp_path / "out.jpg")
     assert read_photo(tmp_path / "out.jpg").hdr_gain.shape == (48, 64, 3)
     after = on_hdr_screen(tmp_path / "out.jpg")[8:16, 8:16]
@@ -81,3 +82,11 @@ def test_a_cut_map_is_reported_and_the_picture_is_made(engine, tmp_path):
     assert "gain map" in result.warnings[0]
     result.save(tmp_path / "out.jpg")
     assert read_photo(tmp_path / "out.jpg").hdr_gain is None
+
+
+def test_apples_kind_of_map_is_reported(tmp_path):
+    file, image = io.BytesIO(), Image.fromarray(VALUES)
+    image.save(file, "JPEG")
+    image.save(file, "JPEG", xmp=b"<a>urn:com:apple:photo:2020:aux:hdrgainmap</a>")
+    (tmp_path / "in.jpg").write_bytes(file.getvalue())
+    assert "gain map" in read_photo(tmp_path / "in.jpg").metadata.warnings[0]

@@ -299,3 +299,16 @@ def test_damaged_xmp_gives_a_value_error_or_a_packet_that_parses():
             assert xmp.parse(xmp.packet(xmp.descriptions(found.values()))).keys() == found.keys()
             outcomes.add("read")
     assert outcomes == {"refused", "read"}
+
+
+def test_olympus_own_tiff_header_hides_no_xmp():
+    block = exif.pack_exif({exif.XMP: (exif.BYTE, packet(xmp_Rating="3"))}, Metadata())
+    metadata = with_descriptions(Metadata(), io.BytesIO(b"IIRO" + block[4:]))
+    assert values(metadata) == {"xmp:Rating": ("3",)}
+
+
+def test_faces_are_dropped_once_they_would_point_elsewhere():
+    faces = {"mwg-rs:Regions": xmp.make("mwg-rs:Regions", "faces")}
+    for orientation, crop, kept in ((1, None, faces), (6, None, {}), (1, (0, 0, 64, 48), {})):
+        picture = Picture(PIXELS, Metadata(orientation=orientation, xmp=faces))
+        assert for_export(picture, Options(crop=crop)).metadata.xmp == kept

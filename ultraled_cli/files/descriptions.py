@@ -87,7 +87,7 @@ def overridden(metadata: Metadata, properties: Properties) -> Metadata:
 
 
 def unread(metadata: Metadata, what: str, why: str) -> Metadata:
-    warning = f"{what} can't be read ({why}), so the output lacks what it says"
+    warning = f"{what} can't be read ({why}) and is left out"
     return replace(metadata, warnings=(*metadata.warnings, warning))
 
 

@@ -4,8 +4,8 @@ import codecs
 import io
 import re
 from collections.abc import Iterable
+from html import escape
 from xml.etree import ElementTree
-from xml.sax.saxutils import escape, quoteattr
 
 from ultraled_cli.metadata import Properties, Property
 
@@ -110,7 +110,7 @@ def _property(element: ElementTree.Element, prefixes: dict[str, str]) -> Propert
 
     def written(node: ElementTree.Element) -> str:
         name = prefixed(node.tag)
-        attributes = "".join(f" {prefixed(key)}={quoteattr(text)}" for key, text in node.items())
+        attributes = "".join(f' {prefixed(key)}="{escape(text)}"' for key, text in node.items())
         inside = "".join(map(written, node)) if len(node) else escape(node.text or "")
         return f"<{name}{attributes}>{inside}</{name}>"
 
@@ -145,7 +145,7 @@ def descriptions(properties: Iterable[Property]) -> str:
         groups.setdefault(each.namespaces, []).append(each.xml)
     return "".join(
         '<rdf:Description rdf:about=""'
-        + "".join(f" xmlns:{prefix}={quoteattr(uri)}" for prefix, uri in namespaces)
+        + "".join(f' xmlns:{prefix}="{escape(uri)}"' for prefix, uri in namespaces)
         + f">{''.join(elements)}</rdf:Description>"
         for namespaces, elements in groups.items()
     )

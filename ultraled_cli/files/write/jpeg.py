@@ -9,6 +9,7 @@ import struct
 from itertools import accumulate
 from typing import Any, BinaryIO
 
+import cv2
 import imageio.v3 as iio
 
 from ultraled_cli.errors import UltraledError
@@ -56,10 +57,13 @@ def write_jpeg(file: BinaryIO, picture: Picture, quality: int) -> None:
 def _encode(file: BinaryIO, pixels: Array, quality: int, **tags: Any) -> None:
     if max(pixels.shape) > MAX_SIDE_PX:
         raise UltraledError(f"JPEG holds at most {MAX_SIDE_PX} pixels a side; use --format tiff")
-    plain = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-    iio.imwrite(
-        file, plain, plugin="pillow", extension=".jpg", quality=quality, subsampling="4:4:4", **tags
-    )
+    if pixels.shape[2:] == (3,):
+        # Pillow keeps four bytes a pixel, and would take five times as long to pad them itself.
+        pixels, mode = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA), "RGBX"
+    else:
+        pixels, mode = pixels.reshape(pixels.shape[:2]), "L"
+    tags |= {"quality": quality, "subsampling": "4:4:4"}
+    iio.imwrite(file, pixels, plugin="pillow", extension=".jpg", mode=mode, **tags)
 
 
 def _segment(marker: int, data: bytes) -> bytes:

@@ -36,16 +36,16 @@ def with_gain_map(decoded: Decoded, data: bytes, picture_end: int) -> Decoded:
     """A gain map that can't be used is left out with a warning, since the picture is whole."""
     announced = b"".join(jpeg_xmp(data)[:1])
     if b"hdr-gain-map" not in announced and not jpeg_blocks(data, APP2, ISO_PREFIX):
-        return without_apples_map(decoded) if data.find(APPLE_MAP, picture_end) > 0 else decoded
+        return without_gain_map(decoded) if data.find(APPLE_MAP, picture_end) > 0 else decoded
     try:
         values, scale = _on_one_scale(*_find(data, picture_end))
     except (UltraledError, ValueError, LookupError, OSError, struct.error):
-        return replace(decoded, metadata=unread(decoded.metadata, "its gain map", "cut or damaged"))
+        return without_gain_map(decoded, "cut or damaged")
     return replace(decoded, hdr_gain=values, hdr_scale=scale)
 
 
-def without_apples_map(decoded: Decoded) -> Decoded:
-    return replace(decoded, metadata=unread(decoded.metadata, "its gain map", "Apple's own kind"))
+def without_gain_map(decoded: Decoded, why: str = "not in Ultra HDR's form") -> Decoded:
+    return replace(decoded, metadata=unread(decoded.metadata, "its gain map", why))
 
 
 def _find(data: bytes, start: int) -> tuple[Array, Coding]:

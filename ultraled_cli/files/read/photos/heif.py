@@ -22,11 +22,12 @@ from ultraled_cli.files.read.photos.decoded import (
     metadata_of,
     zeros_at_end,
 )
-from ultraled_cli.files.read.photos.gain_map import APPLE_MAP, without_apples_map
+from ultraled_cli.files.read.photos.gain_map import APPLE_MAP, without_gain_map
 from ultraled_cli.frames import Array
 
 HEIC_BRANDS = {b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1"}
 AVIF_BRANDS = {b"avif", b"avis"}
+GAIN_MAP_BRAND = b"tmap"
 TWELVE_BIT = 0x20
 
 
@@ -49,9 +50,7 @@ def read_heic(data: bytes) -> Decoded:
         divide_by_alpha(pixels, pixels.shape[2] - 1)
     # libheif has already turned the pixels.
     metadata = replace(metadata_of(info, [info.get("xmp") or b""]), orientation=1)
-    decoded = Decoded(pixels, profile, metadata)
-    has_map = any(APPLE_MAP.decode() in kind for kind in info.get("aux", ()))
-    return without_apples_map(decoded) if has_map else decoded
+    return _noting_gain_map(Decoded(pixels, profile, metadata), data)
 
 
 def read_avif(data: bytes) -> Decoded:
@@ -76,7 +75,13 @@ def read_avif(data: bytes) -> Decoded:
         pixels = at_full_range(pixels, 12 if is_twelve else 10)
     if b"clap" in properties:
         pixels = _aperture(pixels, properties[b"clap"])
-    return Decoded(pixels, profile, metadata_of(info, [info.get("xmp") or b""]))
+    metadata = metadata_of(info, [info.get("xmp") or b""])
+    return _noting_gain_map(Decoded(pixels, profile, metadata), data)
+
+
+def _noting_gain_map(decoded: Decoded, data: bytes) -> Decoded:
+    has_map = GAIN_MAP_BRAND in brands(data) or APPLE_MAP in data
+    return without_gain_map(decoded) if has_map else decoded
 
 
 def _check_tail(data: bytes, info: dict[str, Any]) -> None:
