@@ -168,8 +168,9 @@ def test_a_retouched_or_turned_source_is_noticed(tmp_path):
     before = identify(path)
     tifffile.memmap(path)[100, 100] = 1
     assert identify(path).fingerprint != before.fingerprint
+    lens = {"tags": [(42036, "s", 0, "50mm F1.8")]}
     upright = identify(shoot(path, chart()))
-    for tags in ({"orientation": 6}, {"neutral": (0.5, 1, 0.5)}):
+    for tags in ({"orientation": 6}, {"neutral": (0.5, 1, 0.5)}, lens):
         changed = identify(shoot(path, chart(), dng=tags))
         assert (changed.fingerprint, changed.tags != upright.tags) == (upright.fingerprint, True)
 

@@ -38,7 +38,8 @@ def identify(path: Path) -> Source:
         contents = contents_of(file)
         known_by = fingerprint(file, contents.spans, whole=contents.is_plain_pixels)
         shot = read_raw_metadata(file)
-    tags = digest(shot.orientation, shot.iso, shot.shutter_s, shot.aperture, contents.shaping_tags)
+    optics = shot.aperture, shot.lens, shot.focal_length_mm
+    tags = digest(shot.orientation, shot.iso, shot.shutter_s, optics, contents.shaping_tags)
     return Source(known_by, tags, shot.camera, body_of(shot))
 
 
