@@ -10,12 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ultraled_cli.nets.unet import Level, UNet
-from ultraled_cli.render.light import DARK, level_of
+from ultraled_cli.render.light import DARK, GOOD_LEVEL, NARROWEST_STEP_STOPS, level_of
 
 COPY_PX = 384
-GOOD_LEVEL = -2.5
-"""The usual `level_of` a well-exposed picture."""
-NARROWEST_STEP_STOPS = 1.0
 
 
 class LightNet(nn.Module):

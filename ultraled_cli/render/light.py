@@ -14,11 +14,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.geometry import Window
-from ultraled_cli.planes.grid import Grid
+from ultraled_cli.planes.grid import Grid, fold_nearby
 from ultraled_cli.planes.pointwise import log
 
 DARK = 0.02
 """Lifted values below this count as equally dark, so their noise can't steer the gain."""
+GOOD_LEVEL = -2.5
+"""The usual `level_of` a well-exposed picture."""
+LEVEL_RANGE, EDGE_STOPS, NARROWEST_STEP_STOPS = (-6.0, 12.0), 1.3, 1.0
 AMBIENT_STOPS, GLOW_STOPS, SUBJECT_STOPS = -0.3, 1.0, 0.3
 """How bright the usual light, the best and a rightly exposed subject are shown."""
 LIGHT_SHARES = (0.45, 0.97)
@@ -71,6 +74,33 @@ class Lighting:
         exposed_for = ((light - stops + 3.5) / 2.5).clamp(0, 1) * self.darkness
         shown = torch.lerp(shown, shown.clamp(max=SUBJECT_STOPS), exposed_for)
         return functional.softplus(light - shown, beta=3)
+
+
+def even_light(level: Tensor, reach: float = 0.05) -> Tensor:
+    """A hand-made guess at the light: `level` without its texture, but with its edges.
+
+    It is a bilateral filter over a share `reach` of the longer side, so a pixel takes no notice of
+    what is far from it or far brighter.
+    """
+    size = level.shape[2:]
+    knots = torch.arange(*LEVEL_RANGE, EDGE_STOPS, device=level.device).view(1, -1, 1, 1)
+    shares = (level - knots).abs_().div_(-1.5 * EDGE_STOPS).add_(1).clamp_(min=0)
+    sums = functional.avg_pool2d(
+        torch.cat([shares * level, shares], 1), max(round(reach * max(size)), 2), ceil_mode=True
+    )
+    sums = functional.interpolate(fold_nearby(sums, 1, torch.add), size, mode="bilinear")
+    total, weight = ((shares * part).sum(1, keepdim=True) for part in sums.chunk(2, 1))
+    return total / (weight + 1e-9) - GOOD_LEVEL
+
+
+def local_planes(lifted: Tensor) -> Tensor:
+    """A map that the rest of the frame can't move, and that so doesn't flicker in a sequence."""
+    level = level_of(lifted, 1).clamp_(max=LEVEL_RANGE[1] - 1)
+    both = torch.cat([even_light(level), level], 1)
+    (dark, start), (bright, stop) = (
+        fold_nearby(both, 1, extreme).split(1, 1) for extreme in (torch.minimum, torch.maximum)
+    )
+    return torch.cat([dark, bright, start, stop.maximum(start + NARROWEST_STEP_STOPS)], 1)
 
 
 def _within(value: float, low: float, high: float) -> float:

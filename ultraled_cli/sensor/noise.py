@@ -207,10 +207,3 @@ def noise_of(frame: RawFrame) -> NoiseProfile:
     most_gain = frame.white_dn / least_white_e
     most_read = max(min(MOST_READ_NOISE_E * most_gain, frame.white_dn / 50), ROUNDING_SIGMA_DN)
     return NoiseProfile(min(found.gain_dn, most_gain), min(found.read_sigma_dn, most_read))
-
-
-def fallback_noise(doubtful: NoiseProfile, white_dn: float) -> NoiseProfile:
-    """For a doubtful measurement with nothing to back it: no more noise than a sensor can have."""
-    return NoiseProfile(
-        min(doubtful.gain_dn, white_dn / 100), min(doubtful.read_sigma_dn, white_dn / 50)
-    )

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import torch
 
 from ultraled_cli.colour import LUMA
 from ultraled_cli.frames import Array
@@ -9,8 +10,10 @@ from ultraled_cli.lab.simulate import generated
 from ultraled_cli.lab.simulate.lighting import add_bulbs, night_light, outline
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.simulate.sensor import log_uniform
+from ultraled_cli.render.light import LEVEL_RANGE, even_light, level_of
+from ultraled_cli.runtime.device import to_planes
 
-GOOD_LEVEL, WHITEST = 0.185, 1.0
+GOOD_MEAN, WHITEST = 0.185, 1.0
 """A well-exposed picture's mean, unless that would put its highlights over white."""
 
 
@@ -20,31 +23,13 @@ def _norm(scene: Array) -> Array:
     return 0.8 * peak + 0.2 * cv2.transform(scene, LUMA[None])
 
 
-def smooth_light(
-    scene: Array, floor: float, sigma_share: float = 0.06, edge_stops: float = 1.3
-) -> Array:
-    """A hand-made guess at the light, in stops: the picture without its texture, but with its edges."""
-    stops = np.log2(_norm(scene) + np.float32(floor))
-    sigma_px = sigma_share * len(stops)
-    knots = np.arange(stops.min(), stops.max() + edge_stops, edge_stops, dtype=np.float32)
-    total, weight = np.zeros((2, *stops.shape), np.float32)
-    size = tuple(max(round(2 * side / sigma_px), 2) for side in stops.shape[::-1])
-    for knot in knots:
-        share = (1 - np.abs(stops - knot) / (1.5 * edge_stops)).clip(0)
-        sums = cv2.resize(cv2.merge([share * stops, share]), size, interpolation=cv2.INTER_AREA)
-        sums = cv2.resize(cv2.GaussianBlur(sums, (0, 0), 2), stops.shape[::-1])
-        total += share * sums[..., 0]
-        weight += share * sums[..., 1]
-    return total / weight
-
-
 def _well_exposed(library: Library, rng: np.random.Generator, side: int) -> Array:
     photos = Library(library.photos or library.hdr, [])
     scene, _ = photos.draw(rng, (side, side), log_uniform(rng, 0.3, 1.8), generated_share=0)
     if rng.random() < 0.1:
         scene = (generated.wall, generated.patches)[rng.integers(2)](rng, side, side)
     norm = _norm(scene[::3, ::3]) + 1e-4
-    return scene * np.float32(min(GOOD_LEVEL / norm.mean(), WHITEST / np.quantile(norm, 0.98)))
+    return scene * np.float32(min(GOOD_MEAN / norm.mean(), WHITEST / np.quantile(norm, 0.98)))
 
 
 def _region(picture: Array, rng: np.random.Generator) -> Array:
@@ -101,4 +86,5 @@ def captured_scene(library: Library, rng: np.random.Generator, side: int) -> tup
     """The same from an HDR image. Its light is real, and so can only be guessed."""
     scene, _ = Library([], library.hdr).draw(rng, (side, side), log_uniform(rng, 0.55, 2), 0)
     scene *= np.float32(2 ** rng.normal(-3.3, 1.5) / (np.quantile(_norm(scene), 0.3) + 1e-6))
-    return scene, smooth_light(scene, 0.02, 0.1) - np.float32(np.log2(GOOD_LEVEL) - 0.3)
+    level = level_of(to_planes(scene, torch.device("cpu")), 1).clamp_(max=LEVEL_RANGE[1] - 1)
+    return scene, even_light(level, 0.12)[0, 0].numpy() + np.float32(0.2)
