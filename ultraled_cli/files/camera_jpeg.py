@@ -12,6 +12,7 @@ from ultraled_cli.geometry import Size, Window, stored_view, whole
 BASELINE, START_OF_SCAN, END = 0xC0, 0xDA, b"\xff\xd9"
 # Quantisation, frame, Huffman and restart segments: what decoding needs, and no metadata.
 PICTURE_SEGMENTS = (0xDB, BASELINE, 0xC4, 0xDD)
+TIFF_SUBSAMPLINGS = ((1, 1), (2, 1), (2, 2))
 ASPECT_TOLERANCE = 0.02
 
 
@@ -19,6 +20,11 @@ def encode(rgb: Array) -> bytes:
     file = io.BytesIO()
     Image.fromarray(rgb).save(file, "JPEG", quality=95, subsampling=0)
     return file.getvalue()
+
+
+def subsampling(jpeg: Image.Image) -> tuple[int, int]:
+    """How many pixels, across and down, share their colour."""
+    return jpeg.layer[0][1:3]  # type: ignore[attr-defined]
 
 
 def fitted(
@@ -34,6 +40,7 @@ def fitted(
         is_turned = orientation > 4 and (image.width - image.height) * (size[1] - size[0]) < 0
         is_small_enough = longest_px is None or max(image.size) <= longest_px
         is_plain = image.mode == "RGB" and "adobe" not in image.info and not is_turned
+        is_plain = is_plain and subsampling(image) in TIFF_SUBSAMPLINGS
         if is_plain and is_small_enough and part == whole(size) and (bare := _bare(jpeg)):
             return bare
         rgb = np.asarray(image.convert("RGB"))
@@ -56,7 +63,7 @@ def _bare(jpeg: bytes) -> bytes | None:
     segments, position = [], 2
     while jpeg[position + 1 : position + 2] != bytes([START_OF_SCAN]):
         marker, length = struct.unpack_from(">xBH", jpeg, position)
-        if marker in PICTURE_SEGMENTS:
+        if marker in PICTURE_SEGMENTS or jpeg.startswith(b"ICC_PROFILE", position + 4):
             segments.append(jpeg[position : position + 2 + length])
         position += 2 + length
     end = jpeg.find(END, position)

@@ -74,6 +74,7 @@ class Tag(IntEnum):
 
 SONY_LENS_TABLES = (Tag.SONY_SHADING, Tag.SONY_VIGNETTING, Tag.SONY_FRINGES, Tag.SONY_DISTORTION)
 GAIN_TABLES = (Tag.GAIN_TABLE, Tag.GAIN_TABLE_2)
+ILLUMINANT_DATA = (Tag.ILLUMINANT_DATA_1, Tag.ILLUMINANT_DATA_2, Tag.ILLUMINANT_DATA_3)
 MATRIX_PROFILE = {
     *(Tag.CAMERA_MODEL, Tag.ANALOG_BALANCE, Tag.ILLUMINANT_1, Tag.ILLUMINANT_2),
     *(Tag.COLOUR_MATRIX_1, Tag.COLOUR_MATRIX_2, Tag.CALIBRATION_1, Tag.CALIBRATION_2),
@@ -109,7 +110,7 @@ def _fractions(tag: tifffile.TiffTag) -> Array:
 
 
 def copied(page: tifffile.TiffPage, codes: Iterable[int]) -> Tags:
-    """Those of these tags that the page has, ready to be written as they are."""
+    """Those of these tags that the page has, ready for a little-endian file."""
     tags: Tags = {}
     for tag in filter(None, map(page.tags.get, codes)):
         value = tag.value
@@ -117,6 +118,8 @@ def copied(page: tifffile.TiffPage, codes: Iterable[int]) -> Tags:
             value = tuple(map(tuple, _fractions(tag).tolist()))
         elif tag.dtype == ASCII and isinstance(value, str):
             value = value.encode()
+        elif tag.code in ILLUMINANT_DATA and page.parent.byteorder == ">":
+            value = value[1::-1] + np.frombuffer(value, "u4", offset=2).byteswap().tobytes()
         elif not isinstance(value, bytes):
             value = tuple(np.ravel(value).tolist())
         if value:

@@ -55,7 +55,8 @@ def negative(
     black = _room_below_black(prepared, scene)
     view = view.then(whiten, Levels(black / WHITE, scene.size))
     part = crop_window(options.crop, frame.size, frame.metadata.orientation)
-    jpeg = _preview(frame, part, thumbnail, options)
+    longest_px = options.size or (max(scene.size) if options.preview else None)
+    jpeg = _preview(frame, part, longest_px, thumbnail)
     return replace(
         _painted(prepared, view, jpeg, options, progress),
         levels=(black, WHITE),
@@ -110,10 +111,10 @@ def _room_below_black(prepared: Prepared, scene: Scene) -> int:
     return math.ceil(np.clip(0.1 * noise - darkest, 0, 0.4 * noise) * WHITE)
 
 
-def _preview(frame: RawFrame, part: Window, thumbnail: Array, options: Options) -> bytes:
+def _preview(frame: RawFrame, part: Window, longest_px: int | None, thumbnail: Array) -> bytes:
     """The camera's own JPEG, or else a small one of ours."""
     jpeg, orientation = frame.original.jpeg, frame.metadata.orientation
-    if jpeg and (fitted := camera_jpeg.fitted(jpeg, frame.size, part, orientation, options.size)):
+    if jpeg and (fitted := camera_jpeg.fitted(jpeg, frame.size, part, orientation, longest_px)):
         return fitted
     scale = min(OWN_PREVIEW_PX / max(thumbnail.shape), 1)
     size = [max(round(side * scale), 1) for side in thumbnail.shape[1::-1]]

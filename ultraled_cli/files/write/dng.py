@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 from ultraled_cli.colour import xyz_to_camera
-from ultraled_cli.files import exif
+from ultraled_cli.files import camera_jpeg, exif
 from ultraled_cli.files.dng_tags import (
     D65_ILLUMINANT,
     JPEG,
@@ -22,6 +22,7 @@ from ultraled_cli.files.dng_tags import (
     Tag,
     rationals,
 )
+from ultraled_cli.files.write import stamp
 from ultraled_cli.files.write.dng_depth import codes_of
 from ultraled_cli.files.write.tiff import (
     ROWS_PER_STRIP,
@@ -64,16 +65,19 @@ def write_dng(file: BinaryIO, picture: Picture) -> None:
         _write_pixels(tiff, picture)
     # tifffile writes neither linear raw with one sample nor 16-bit JPEG, so it is told afterwards.
     file.seek(0)
-    tags = tifffile.TiffFile(file, name="output", mode="r+").pages.first.pages[0].tags  # type: ignore[index,union-attr]
+    first = tifffile.TiffFile(file, name="output", mode="r+").pages.first
+    tags = first.pages[0].tags  # type: ignore[index,union-attr]
     tags["PhotometricInterpretation"].overwrite(LINEAR_RAW)
     tags["Compression"].overwrite(COMPRESSIONS[picture.compression])
+    first.tags["SubIFDs"].overwrite(first.subifds, dtype=exif.LONG)  # As cameras write it.
     append_directories(file, picture)
 
 
 def _main_tags(picture: Negative) -> Tags:
     assert picture.camera is not None
     is_new = picture.compression == "jpegxl"
-    has_new_tags = max(picture.profile | picture.raw_tags, default=0) >= Tag.GAIN_TABLE
+    inherited = picture.camera.dng_tags | picture.profile | picture.raw_tags
+    has_new_tags = max(inherited, default=0) >= Tag.GAIN_TABLE
     tags: Tags = {
         exif.ORIENTATION: (exif.SHORT, (picture.orientation,)),
         Tag.VERSION: (exif.BYTE, bytes((1, 7 if is_new or has_new_tags else 4, 0, 0))),
@@ -97,14 +101,13 @@ def _main_tags(picture: Negative) -> Tags:
 
 def _write_preview(tiff: tifffile.TiffWriter, picture: Negative) -> None:
     image = Image.open(io.BytesIO(picture.jpeg))
-    _, across, down, _ = image.layer[0]  # type: ignore[attr-defined]
     tiff.write(
         iter([picture.jpeg]),
         shape=(image.height, image.width, 3),
         dtype=np.uint8,
         photometric="ycbcr",
         compression="jpeg",
-        subsampling=(across, down),
+        subsampling=camera_jpeg.subsampling(image),
         rowsperstrip=image.height,
         subfiletype=1,
         subifds=1,
@@ -134,6 +137,8 @@ def _write_pixels(tiff: tifffile.TiffWriter, picture: Negative) -> None:
         tile=(TILE_PX, TILE_PX) if is_tiled else None,
         rowsperstrip=None if is_tiled else ROWS_PER_STRIP,
         subfiletype=0,
+        resolution=stamp.dpi(picture),
+        resolutionunit=exif.INCH,
         software=False,
         metadata=None,
         extratags=extra_tags(tags),
