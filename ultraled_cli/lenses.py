@@ -162,6 +162,8 @@ class Lens:
     ca: Aberration | None = None
     stretch: tuple[float, float] = (1, 1)
     """How much taller and wider the frame must be made for its pixels to be square."""
+    blur_px: float = 0.6
+    """The σ of its blur and the photosites', taken as a Gaussian. This is usual, where none is measured."""
     name: str | None = None
     profile: str | None = None
     """The name in lensfun's database."""

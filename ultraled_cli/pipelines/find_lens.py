@@ -6,7 +6,9 @@ from typing import Any
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.lenses import FAULTS, Lens
 from ultraled_cli.options import LensFault, Options
+from ultraled_cli.sensor.blur import measure_blur_px
 from ultraled_cli.sensor.fringes import measure_ca
+from ultraled_cli.sensor.patches import edgy_patches
 from ultraled_cli.store.lensfun import look_up
 
 
@@ -30,8 +32,11 @@ def find_lens(
         profile = look_up(lens.name, metadata, frame.size, lens.corner(frame.size))
         lens = lens.filled_from(profile.plausible(frame.size).only(unknown))
     # In a sequence, the frames that can tell and those that can't would flicker.
-    if lens.ca is None and "ca" in remaining & asked_faults(options) and not options.lock:
-        lens = replace(lens, ca=measure_ca(frame, cells, noise, saturation_dn))
+    if not options.lock:
+        patches = edgy_patches(frame, cells, noise, saturation_dn)
+        lens = replace(lens, blur_px=measure_blur_px(patches, noise) or lens.blur_px)
+        if lens.ca is None and "ca" in remaining & asked_faults(options):
+            lens = replace(lens, ca=measure_ca(patches, frame.size))
     return lens.only(remaining)
 
 

@@ -10,11 +10,10 @@ from torch import Tensor
 from ultraled_cli.frames import Array
 from ultraled_cli.geometry import Size, whole
 from ultraled_cli.lenses import Lens, grid_of
-from ultraled_cli.options import Options
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render.camera import Shading
-from ultraled_cli.render.sharpen import Sharpen
+from ultraled_cli.render.sharpen import Sharpen, gain_for
 from ultraled_cli.render.stages import Stage, run
 from ultraled_cli.render.warp import Warp
 from ultraled_cli.runtime.device import to_planes
@@ -22,7 +21,7 @@ from ultraled_cli.sensor.nodes import node_places
 
 GAIN_CELLS = 192
 LUMINANCE = np.array([0.25, 0.5, 0.25], np.float32)
-NOISE_LEFT = 0.75
+NOISE_LEFT = 0.45
 """Nine denoised pixels of a bare wall span less than this many σ of a photosite's noise."""
 
 
@@ -66,20 +65,15 @@ class Correction:
         return points if bend is None else bend.on_sensor(points * bend.zoom_to_fill(self.corner))
 
 
-def sharpening(prepared: Prepared, correction: Correction, options: Options) -> list[Stage]:
-    """For the full size, between the warp and the shading."""
-    if options.sharpen == 0:
-        return []
-    frame, noise, device = prepared.frame, prepared.noise, correction.device
-    size = correction.lens.stretched(frame.size)
-    weights = torch.from_numpy(LUMINANCE * prepared.neutral[1] / prepared.neutral).to(device)
+def sharpened(prepared: Prepared, amount: float, stages: list[Stage]) -> list[Stage]:
+    """The same stages with sharpening. They are those of the full size, in the sensor's geometry."""
+    if amount == 0:
+        return stages
+    frame, noise = prepared.frame, prepared.noise
+    weights = (LUMINANCE * prepared.neutral[1] / prepared.neutral).tolist()
     # Above this floor a photosite's variance is proportional to its value, so its root's is fixed.
     floor = max(noise.read_sigma_dn**2 / noise.gain_dn, 0.01) / frame.white_dn
-    sigma = (noise.gain_dn / frame.white_dn) ** 0.5 / 2
-    # Nine samples of the noise that --strength puts back span up to five of its σ.
-    span = sigma * (NOISE_LEFT + 5 * (1 - options.strength))
-    spans: float | Grid = span
-    if frame.gain_map is not None:
-        gains = to_planes(frame.gain_map.gains.mean(2), device)
-        spans = Grid.covering(span * gains.sqrt(), size)
-    return [Sharpen(size, options.sharpen, weights.float()[None], floor, spans)]
+    sigma = max(noise.gain_dn / frame.white_dn, 1e-9) ** 0.5 / 2
+    gain = amount * gain_for(prepared.lens.blur_px)
+    faint = max(noise.read_sigma_dn, 0.5) / frame.white_dn
+    return [Sharpen(frame.size, gain, weights, floor, faint, NOISE_LEFT * sigma, stages)]

@@ -12,7 +12,7 @@ from ultraled_cli.pictures import Picture
 from ultraled_cli.pipelines.denoise import engine_scene
 from ultraled_cli.pipelines.find_lens import to_correct
 from ultraled_cli.pipelines.lens_data import marked, opcodes_to_carry
-from ultraled_cli.pipelines.lens_stages import Correction, sharpening
+from ultraled_cli.pipelines.lens_stages import Correction, sharpened
 from ultraled_cli.pipelines.looks import choose_look, look_name
 from ultraled_cli.pipelines.negative import lifted_negative, negative
 from ultraled_cli.pipelines.paper import paper_scene
@@ -63,11 +63,10 @@ def develop(
     progress = None if scene.is_cached else progress
     to_srgb = torch.from_numpy(prepared.camera_to_srgb * 2**frame.baseline_ev).to(tiler.device)
 
-    def to_linear_srgb(copy: Scene, detail: Sequence[Stage] = ()) -> list[Stage]:
+    def to_linear_srgb(copy: Scene, first: Sequence[Stage] = (), sharpen: float = 0) -> list[Stage]:
         return [
-            *sensor_stages(prepared, copy),
+            *sharpened(prepared, sharpen, [*first, *sensor_stages(prepared, copy)]),
             *correction.warp(copy.size),
-            *detail,
             *correction.shading(copy.size),
             Matrix(to_srgb),
         ]
@@ -80,16 +79,15 @@ def develop(
     own_gains = None if scene.gains is None else correction.moved(scene.gains.planes)
     look_at = choose_look(prepared, linear, own_gains, ratio, model, tiler, options)
 
-    detail: list[Stage] = []
     if is_preview:
         scene = scene.small_copy(preview_px)
-        camera = view_of(scene, [])
+        camera, view = view_of(scene, []), view_of(scene, to_linear_srgb(scene))
     else:
-        stages = noise_stages(prepared, options.strength, grain=lift and not is_paper)
-        camera = view_of(scene, stages, area)
-        if look_name(model, options) == "natural":
-            detail = sharpening(prepared, correction, options)
-    view, look = camera.then(*to_linear_srgb(scene, detail)), look_at(lens.stretched(scene.size))
+        noise = noise_stages(prepared, options.strength, grain=lift and not is_paper)
+        sharpen = options.sharpen if look_name(model, options) == "natural" else 0
+        camera = view_of(scene, noise, area)
+        view = view_of(scene, to_linear_srgb(scene, noise, sharpen), area)
+    look = look_at(lens.stretched(scene.size))
     if options.format != "dng":
         return marked(for_screen(prepared, view, look, options, progress), frame, lens, options)
 

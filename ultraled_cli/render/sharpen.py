@@ -1,5 +1,6 @@
 """Capture sharpening: undoing the blur of the lens, the photosites and demosaicing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,36 +9,76 @@ from torch import Tensor
 
 from ultraled_cli.geometry import Size, Window, whole
 from ultraled_cli.planes.filters import filtered, highest_nearby, lowest_nearby
-from ultraled_cli.planes.grid import Grid
-from ultraled_cli.planes.pointwise import mix
-from ultraled_cli.render.stages import Stage, Tile
+from ultraled_cli.render.stages import Stage, Tile, run_in_strips
 
-BLUR_PX, GAIN, REACH_PX = 0.8, 2.0, 3
-PEAK, DARKEST, OVER = 0.2, 0.9, 0.03
+TAPS = np.array([0.22, 0.56, 0.22], np.float32)
+"""Nearly blind to a pattern of alternate pixels, which is where demosaicing leaves its errors."""
+REACH_PX = 2
+OVERSHOOT, DESCENT = 0.05, 0.7
+"""A pixel may pass its brightest neighbour by this share of their span, and go this share of the
+way to its darkest."""
+RIDGE, SHALLOW_SPANS = 0.3, 3
+"""On a ridge or in a groove it may go further, by this share of the height for each unit of gain.
+A groove of fewer noise spans than this doesn't count: beside a bright sky it would become a pit."""
+DARKEST = 0.5
+"""The least share of its light that a pixel keeps."""
+
+
+def gain_for(blur_px: float) -> float:
+    """What brings edges of this blur near the sharpest that pixels can show without steps.
+
+    Tuned on the slanted edges of benchmarks/sharpness.py.
+    """
+    return float(np.interp(blur_px, [0.4, 0.5, 0.7, 0.9, 1.2], [2, 2.7, 5.2, 6, 7.5]))
 
 
 @dataclass(frozen=True)
 class Sharpen(Stage):
+    """A band-limited inverse of the blur, on the square root of luminance. Colours keep their ratios.
+
+    Ringing is cut off: an edge gets steeper between its own two levels, and only a line or a point
+    gains contrast. So a star or a lamp gets no dark ring.
+    """
+
     size: Size
-    amount: float
-    weights: Tensor
+    gain: float
+    weights: Sequence[float]
+    """Camera RGB to luminance."""
     floor: float
-    noise: float | Grid
+    """Added to luminance, so that the noise of its root is the same at every level."""
+    faint: float
+    """Luminance under this is changed less, since its colour is mostly noise."""
+    noise_span: float
+    """Nine roots that span less than this are left alone. At twice this they get the whole gain."""
+    stages: Sequence[Stage] = ()
+    """Run after the picture is judged and before it is changed: they need it as the sensor saw it,
+    and the grain that they add is not to be sharpened."""
 
     def needs(self, window: Window) -> Window:
+        for stage in reversed(self.stages):
+            window = stage.needs(window)
         return window.grown_evenly(REACH_PX, 1, whole(self.size))
 
     def __call__(self, tile: Tile, window: Window) -> Tensor:
-        taps = np.exp(-0.5 * (np.arange(-REACH_PX, REACH_PX + 1, dtype="f4") / BLUR_PX) ** 2)
-        root = mix(self.weights, tile.planes).clamp_(min=0).add_(self.floor).sqrt_()
-        detail = root - filtered(root, taps / taps.sum())
+        result = tile.planes.new_empty((1, 3, *window.size))
+        for strip in run_in_strips(tile.part, self.stages, window):
+            outer = strip.window.grown(REACH_PX, 1, whole(self.size))
+            change = Tile(self._change(tile.part(outer)), outer).part(strip.window)
+            torch.mul(strip.planes, change, out=Tile(result, window).part(strip.window))
+        return result
+
+    def _change(self, rgb: Tensor) -> Tensor:
+        (red, green, blue), (r, g, b) = self.weights, rgb.split(1, 1)
+        luminance = (r * red).add_(g, alpha=green).add_(b, alpha=blue)
+        root = (luminance.clamp_(min=0) + self.floor).sqrt_()
         low, high = lowest_nearby(root), highest_nearby(root)
-        span = high - low
-        noise = self.noise.enlarged(tile.window) if isinstance(self.noise, Grid) else self.noise
-        trust = (span / noise).sub_(1).clamp_(0, 1)
-        room = detail.abs().sub_(span, alpha=PEAK).clamp_(min=0).mul_(GAIN * self.amount)
-        room.add_(span, alpha=OVER)
-        sharp = torch.addcmul(root, detail, trust, value=GAIN * self.amount)
-        sharp.clamp_(torch.maximum(low - room, low * DARKEST), high.add_(room))
-        gain = sharp.div_(root).square_()
-        return tile.part(window) * Tile(gain, tile.window).part(window)
+        span, smooth = high - low, filtered(root, TAPS)
+        gain = (span * (self.gain / self.noise_span)).sub_(self.gain).clamp_(0, self.gain)
+        sharp = torch.addcmul(root, smooth.sub_(filtered(smooth, TAPS)), gain)
+        # An opening and a closing leave an edge as it is, and flatten a line or a point.
+        ridge, groove = highest_nearby(low).sub_(root), lowest_nearby(high).sub_(root)
+        groove.sub_(SHALLOW_SPANS * self.noise_span).clamp_(min=0)
+        most = high.add_(span, alpha=OVERSHOOT).sub_(ridge, alpha=RIDGE * self.gain)
+        least = low.lerp_(root, 1 - DESCENT).sub_(groove, alpha=RIDGE * self.gain)
+        sharp.clamp_(least, most).square_().sub_(self.floor - self.faint)
+        return sharp.div_(luminance.add_(self.faint)).clamp_(min=DARKEST)

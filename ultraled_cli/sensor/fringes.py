@@ -1,20 +1,16 @@
 """Lateral chromatic aberration, measured from how red and blue edges lie beside green ones."""
 
-from dataclasses import dataclass
-
-import cv2
 import numpy as np
 
-from ultraled_cli.frames import Array, NoiseProfile, RawFrame
-from ultraled_cli.layouts import CELL_PX
+from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Size
 from ultraled_cli.lenses import RADII, Aberration
+from ultraled_cli.sensor.patches import PATCH_PX, Patches
 
-BLOCK_CELLS, PATCH_PX = 3, 48
-"""A patch is a block and half a block all round it, so every layout keeps its phase."""
 POINTS_PX = np.arange(9, 40, 2) - 0.5
 BLUR_PX = 1.5
 """Hides where each colour's photosites are."""
-MOST_PATCHES, FEWEST_PATCHES = 300, 12
+FEWEST_PATCHES = 12
 LEAST_LIKENESS = 0.8
 """The share of a colour's variance in a patch that green must explain."""
 SCATTER_PX, BEND_PX = 0.08, 0.7
@@ -22,23 +18,14 @@ SCATTER_PX, BEND_PX = 0.08, 0.7
 LEAST_SHIFT_PX, LEAST_SIGMAS, LEAST_AGREEMENT, MOST_ONE_SIDED = 0.15, 4, 0.7, 0.85
 
 
-@dataclass(frozen=True)
-class _Patches:
-    samples: Array
-    """(N, PATCH_PX, PATCH_PX, 1 or 3)"""
-    sampled: Array
-    """(3, PATCH_PX, PATCH_PX)"""
-    points: Array
-    """Where each lies in the frame, as a lens's points."""
-
-    def colour(self, colour: int, outwards_px: Array | float) -> Array:
-        """(N, points): one colour, blurred, read this much further from the middle of the frame."""
-        shift = outwards_px * self.points / abs(self.points)
-        down, across = _weights(shift.imag), _weights(shift.real).mT
-        mask = self.sampled[colour]
-        values = self.samples[..., colour % self.samples.shape[3]] * mask
-        blurred = (down @ values @ across / (down @ mask @ across)).reshape(len(shift), -1)
-        return (blurred - blurred.mean(1, keepdims=True)).astype(float)
+def _blurred(patches: Patches, colour: int, outwards_px: Array | float) -> Array:
+    """(N, points): one colour, less its mean, read this much further from the middle of the frame."""
+    shift = outwards_px * patches.points / abs(patches.points)
+    down, across = _weights(shift.imag), _weights(shift.real).mT
+    mask = patches.sampled[colour].astype("f4")
+    blurred = down @ (patches.plane(colour) * mask) @ across / (down @ mask @ across)
+    blurred = blurred.reshape(len(shift), -1).astype(float)
+    return blurred - blurred.mean(1, keepdims=True)
 
 
 def _weights(shift_px: Array) -> Array:
@@ -47,68 +34,27 @@ def _weights(shift_px: Array) -> Array:
     return np.exp(-0.5 * np.minimum(distances**2, 40))
 
 
-def measure_ca(
-    frame: RawFrame, cells: Array, noise: NoiseProfile, saturation_dn: float
-) -> Aberration | None:
+def measure_ca(patches: Patches, size: Size) -> Aberration | None:
     """None where the frame has too few clear edges to tell, or they show no fringes."""
-    if frame.layout.kind == "mono" or min(frame.size) < 3 * PATCH_PX:
-        return None
-    patches = _edgy_patches(frame, cells, noise, saturation_dn)
     if len(patches.points) < FEWEST_PATCHES:
         return None
-    green, slope = patches.colour(1, 0), patches.colour(1, 0.5) - patches.colour(1, -0.5)
+    green, slope = _blurred(patches, 1, 0), _blurred(patches, 1, 0.5) - _blurred(patches, 1, -0.5)
     terms_px = np.array([_terms_px(patches, colour, green, slope) for colour in (0, 2)])
     if not terms_px.any():
         return None
-    terms = terms_px / (np.hypot(*frame.size) / 2)
+    terms = terms_px / (np.hypot(*size) / 2)
     # Beyond the last edge that was seen, the cubic would be a guess.
     radii = np.minimum(RADII, abs(patches.points).max())
     return Aberration("frame", 1 + terms[:, :1] + terms[:, 1:] * radii**2)
 
 
-def _edgy_patches(
-    frame: RawFrame, cells: Array, noise: NoiseProfile, saturation_dn: float
-) -> _Patches:
-    """In each part of the frame, the unclipped block whose edges best face the middle."""
-    height, width = frame.size
-    rows, columns = (side // BLOCK_CELLS for side in cells.shape[:2])
-    green = cells[: rows * BLOCK_CELLS, : columns * BLOCK_CELLS, 1]
-    steady = np.sqrt(noise.variance(green), dtype="f4")
-    block_px = BLOCK_CELLS * CELL_PX
-    y, x = (np.mgrid[:rows, :columns] + 0.5) * block_px
-    points = (x - width / 2 + 1j * (y - height / 2)) / (np.hypot(height, width) / 2)
-
-    def by_block(values: Array) -> Array:
-        return cv2.resize(values, (columns, rows), interpolation=cv2.INTER_AREA)
-
-    dx, dy = (cv2.Sobel(steady, -1, across, 1 - across, ksize=1) for across in (1, 0))
-    x, y = points.real, points.imag
-    score = by_block(dx * dx) * x * x + 2 * by_block(dx * dy) * x * y + by_block(dy * dy) * y * y
-    nearby = cv2.dilate(green, np.ones((2 * BLOCK_CELLS + 1,) * 2, np.uint8))
-    score[(nearby[1::BLOCK_CELLS, 1::BLOCK_CELLS] > 0.8 * saturation_dn) | (abs(points) < 0.2)] = 0
-    score[[0, -1]] = score[:, [0, -1]] = 0
-    step = int(np.sqrt(score.size / MOST_PATCHES)) + 1
-    chosen, samples = [], []
-    for top, left in np.ndindex(-(-rows // step), -(-columns // step)):
-        part = score[top * step : (top + 1) * step, left * step : (left + 1) * step]
-        row, column = np.add(divmod(part.argmax(), part.shape[1]), (top * step, left * step))
-        patch = frame.samples[
-            row * block_px - block_px // 2 :, column * block_px - block_px // 2 :
-        ][:PATCH_PX, :PATCH_PX]
-        if score[row, column] > 0 and patch.max() < 0.95 * saturation_dn:
-            chosen.append(points[row, column])
-            samples.append(np.atleast_3d(patch))
-    sampled = frame.layout.sampled(PATCH_PX, PATCH_PX).astype("f4")
-    return _Patches(np.array(samples), sampled, np.array(chosen))
-
-
-def _terms_px(patches: _Patches, colour: int, green: Array, slope: Array) -> Array:
+def _terms_px(patches: Patches, colour: int, green: Array, slope: Array) -> Array:
     """(a, b), where this colour lies a·r + b·r³ pixels further out than green. Zeros if unsure."""
     radii = abs(patches.points)
     basis, terms = np.c_[radii, radii**3], np.zeros(2)
     for _ in range(3):
         expected = basis @ terms
-        rest, variance = _shift_px(patches.colour(colour, expected), green, slope)
+        rest, variance = _shift_px(_blurred(patches, colour, expected), green, slope)
         is_clear = np.isfinite(variance)
         if is_clear.sum() < FEWEST_PATCHES:
             return np.zeros(2)

@@ -12,8 +12,9 @@ from ultraled_cli.metadata import Metadata
 from ultraled_cli.store.lens_names import LensName, parse_name
 
 FULL_FRAME_DIAGONAL_MM = 43.27
-SAME_FORMAT, CROP_MODE = 1.07, 1.15
-"""Crop factors within the first ratio are one format. Beyond the second, the camera has cropped."""
+SAME_FORMAT, CROP_MODE, MOST_CROP = 1.07, 1.15, 3
+"""Crop factors within the first ratio are one format. From the second to the third, the camera has
+cropped; beyond that, the file is mistaken."""
 FAR_M = 1000
 RADIUS_PX, KNOT_PX = 1024, 32
 """The half-diagonal of the picture that lensfun is asked about, and the step between its points."""
@@ -90,7 +91,7 @@ def _crop_factor(bodies: list[Any], metadata: Metadata, size: tuple[int, int]) -
     if not bodies:
         return stated
     known = min((body.crop_factor for body in bodies), key=lambda crop: abs(crop - (stated or 0)))
-    return stated if stated and stated > known * CROP_MODE else known
+    return stated if stated and CROP_MODE < stated / known < MOST_CROP else known
 
 
 def _faults(entry: Entry, crop: float, focal_mm: float, shot: Metadata, corner: complex) -> Lens:
