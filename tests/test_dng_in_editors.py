@@ -64,7 +64,7 @@ def mean_difference(a, b):
 def test_a_real_files_dng_looks_like_it(
     engine, program, data, tmp_path, name, settings, in_darktable, matches_tone
 ):
-    program("darktable-cli"), program("rawtherapee-cli")
+    program("rawtherapee-cli")
     raw, dng, profile = data / "raw" / name, tmp_path / "out.dng", tmp_path / "tone.pp3"
     result = engine.denoise(raw, **settings)
     result.save(dng)
