@@ -67,7 +67,7 @@ def test_any_order_margin_and_size_gives_the_same_colours(
         (50719, "I", 2, (1, 2)),
         (50720, "I", 2, (width, height)),
     ]
-    result = engine.enhance(write_dng(dng, values, pattern, tags=tags), ratio=1)
+    result = engine.enhance(write_dng(dng, values, pattern, tags=tags), ratio=1, look="fusion")
     assert result.pixels.shape == (height, width, 3)
     assert shown(result)[[0, -1]].max(2).min() > 0.15, "a margin has leaked in"
     assert_true_colours(result)
@@ -76,28 +76,38 @@ def test_any_order_margin_and_size_gives_the_same_colours(
 @pytest.mark.parametrize("neutral", [None, (0, 0, 0), (*NEUTRAL, 0), NEUTRAL * 2.5])
 def test_missing_or_odd_white_balance(engine, dng, neutral):
     assert_true_colours(
-        engine.enhance(shoot(dng, chart(), **CLEAN, dng={"neutral": neutral}), ratio=1)
+        engine.enhance(
+            shoot(dng, chart(), **CLEAN, dng={"neutral": neutral}), ratio=1, look="fusion"
+        )
     )
 
 
 def test_white_as_a_chromaticity(engine, dng):
     tags = [(50729, "2I", 2, rationals((0.3127, 0.329)))]
     assert_true_colours(
-        engine.enhance(shoot(dng, chart(), **CLEAN, dng={"neutral": None, "tags": tags}), ratio=1)
+        engine.enhance(
+            shoot(dng, chart(), **CLEAN, dng={"neutral": None, "tags": tags}),
+            ratio=1,
+            look="fusion",
+        )
     )
 
 
 def test_a_zero_matrix_gives_way_to_the_other(engine, dng):
     tags = [(50722, "2i", 9, rationals(XYZ_TO_CAMERA)), (50779, "H", 1, 17)]
     result = engine.enhance(
-        shoot(dng, chart(), **CLEAN, dng={"matrix": np.zeros(9), "tags": tags}), ratio=1
+        shoot(dng, chart(), **CLEAN, dng={"matrix": np.zeros(9), "tags": tags}),
+        ratio=1,
+        look="fusion",
     )
     assert_true_colours(result)
     assert not result.warnings
 
 
 def test_no_matrix_warns_and_keeps_grey(engine, dng):
-    result = engine.enhance(shoot(dng, chart(), **CLEAN, dng={"matrix": np.zeros(9)}), ratio=1)
+    result = engine.enhance(
+        shoot(dng, chart(), **CLEAN, dng={"matrix": np.zeros(9)}), ratio=1, look="fusion"
+    )
     assert "no colour matrix" in result.warnings[0]
     assert patch_colours(shown(result))[3] == pytest.approx(encode(COLOURS[3]), abs=0.015)
 
@@ -160,14 +170,17 @@ def test_a_gain_map_flattens_vignetting_in_each_colour(engine, dng):
     shoot(
         dng, vignetted, camera_rgb=True, **CLEAN, dng={"tags": [(51009, 7, len(opcodes), opcodes)]}
     )
-    for flat in (shown(engine.enhance(dng, ratio=1)), encode(linear_srgb(engine.denoise(dng)))):
+    for flat in (
+        shown(engine.enhance(dng, ratio=1, look="fusion")),
+        encode(linear_srgb(engine.denoise(dng))),
+    ):
         blocks = flat.reshape(12, 16, 16, 16, 3).mean((1, 3))
         assert np.abs(blocks - encode(0.2)).max() < 0.01
 
 
 def test_baseline_exposure_brightens_the_picture_and_stays_a_tag_in_a_dng(engine, dng):
     shoot(dng, chart() / 4, **CLEAN, dng={"tags": [(50730, "2i", 1, (2, 1))]})
-    assert_true_colours(engine.enhance(dng, ratio=1))
+    assert_true_colours(engine.enhance(dng, ratio=1, look="fusion"))
     denoised = engine.denoise(dng)
     assert denoised.picture.baseline_ev == 2
     assert patch_colours(linear_srgb(denoised)) == pytest.approx(COLOURS / 4, abs=0.003)
@@ -193,13 +206,19 @@ def test_floats_and_linearisation_tables(engine, dng):
     values = expose(chart(), **CLEAN)
     assert_true_colours(
         engine.enhance(
-            write_dng(dng, (values - np.float32(512)) / 15871, black=0, white=1), ratio=1
+            write_dng(dng, (values - np.float32(512)) / 15871, black=0, white=1),
+            ratio=1,
+            look="fusion",
         )
     )
     table = np.arange(4096) ** 2 // 1024
     stored = np.searchsorted(table, values).astype(np.uint16)
     assert_true_colours(
-        engine.enhance(write_dng(dng, stored, tags=[(50712, "H", 4096, table.tolist())]), ratio=1)
+        engine.enhance(
+            write_dng(dng, stored, tags=[(50712, "H", 4096, table.tolist())]),
+            ratio=1,
+            look="fusion",
+        )
     )
 
 
@@ -210,7 +229,7 @@ def test_a_balanced_linear_frame_is_not_balanced_again(engine, dng):
     shoot(
         dng, balanced, "linear", camera_rgb=True, **CLEAN, dng={"neutral": (1, 1, 1), "tags": tags}
     )
-    assert_true_colours(engine.enhance(dng, ratio=1))
+    assert_true_colours(engine.enhance(dng, ratio=1, look="fusion"))
 
 
 @pytest.mark.parametrize("pattern", [XTRANS, "linear", "mono"])
@@ -227,7 +246,7 @@ def test_other_layouts_are_denoised(each_model, dng, pattern):
         return psnr(encode(linear_srgb(result) * 100), encode(scene * 100))
 
     assert score(1) > score(0) + 6
-    lifted = shown(each_model.enhance(dng, ratio=200))
+    lifted = shown(each_model.enhance(dng, ratio=200, look="fusion"))
     assert 0.35 < lifted.mean() < 0.6
     assert (np.ptp(lifted, axis=2).max() < 1e-3) == (pattern == "mono")
 

@@ -42,7 +42,7 @@ def test_the_concert_is_lifted_with_its_detail(cli, data, tmp_path):
     ],
 )
 def test_each_camera_gives_a_picture(engine, data, name, shape):
-    pixels = engine.enhance(data / "raw" / name, format="jpeg").pixels
+    pixels = engine.enhance(data / "raw" / name, look="fusion", format="jpeg").pixels
     assert pixels.shape[:2] == shape
     assert 40 < pixels.mean() < 170
     assert np.ptp(pixels.mean((0, 1))) < 45
@@ -60,7 +60,9 @@ def test_colours_agree_with_libraw(engine, data, name):
             adjust_maximum_thr=0,
         )
     exposure = -read_raw(path).baseline_ev
-    ours = engine.enhance(path, ratio=1, preview=True, format="jpeg", exposure=exposure).pixels
+    ours = engine.enhance(
+        path, ratio=1, look="fusion", lens="off", preview=True, format="jpeg", exposure=exposure
+    ).pixels
     small = [
         cv2.resize(x, (24, 16), interpolation=cv2.INTER_AREA).astype(float) for x in (ours, theirs)
     ]
