@@ -2,51 +2,33 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ultraled_cli.nets.blocks import Block, Ranges, quickened
 from ultraled_cli.runtime.device import mixed_precision
 
-Level = Sequence[int]
-"""Channels, the number of blocks on the way down and on the way up, and perhaps hidden channels.
 
-A plain block is two 3×3 convolutions. With hidden channels it is one 3×3 and three 1×1, which for
-the same arithmetic denoise better and reach half as far. A fifth number is the second kernel's side.
-"""
+class Level(NamedTuple):
+    """One scale of a UNet. Model files hold it as a list.
 
+    A plain block is two 3×3 convolutions. With `hidden` channels it is one 3×3 and three 1×1, which
+    for the same arithmetic denoise better and reach half as far.
+    """
 
-def _can_fuse(x: Tensor) -> bool:
-    """oneDNN can apply a ReLU or a sum as it writes a convolution's result, but has no gradient."""
-    return x.is_cpu and torch.is_inference_mode_enabled() and torch.backends.mkldnn.is_available()
+    width: int
+    blocks_down: int
+    blocks_up: int
+    hidden: int | None = None
+    second_px: int = 1
 
-
-def _arguments(conv: nn.Conv2d) -> tuple[object, ...]:
-    return conv.weight, conv.bias, conv.padding, conv.stride, conv.dilation, conv.groups
-
-
-class Block(nn.Module):
-    def __init__(self, width: int, hidden: int, first_px: int, second_px: int) -> None:
-        super().__init__()
-        self.first = nn.Conv2d(width, hidden, first_px, padding=first_px // 2)
-        self.second = nn.Conv2d(hidden, width, second_px, padding=second_px // 2)
-
-    def forward(self, x: Tensor) -> Tensor:
-        """In inference, this may overwrite `x`."""
-        if not _can_fuse(x):
-            return self.second(self.first(x).relu_()).add_(x)
-        hidden = torch.ops.mkldnn._convolution_pointwise(x, *_arguments(self.first), "relu", [], "")
-        return torch.ops.mkldnn._convolution_pointwise_.binary(
-            x, hidden, *_arguments(self.second), "add", 1.0, None, [], None
-        )
-
-
-def _blocks(count: int, width: int, hidden: int | None = None, second_px: int = 1) -> nn.Sequential:
-    if hidden is None:
-        return nn.Sequential(*(Block(width, width, 3, 3) for _ in range(count)))
-    kernels = ((3, second_px), (1, 1)) * count
-    return nn.Sequential(*(Block(width, hidden, *sides) for sides in kernels))
+    def blocks(self, count: int) -> nn.Sequential:
+        sides = ((3, 3),) if self.hidden is None else ((3, self.second_px), (1, 1))
+        hidden = self.hidden or self.width
+        return nn.Sequential(*(Block(self.width, hidden, *pair) for pair in sides * count))
 
 
 class UNet(nn.Module):
@@ -57,12 +39,11 @@ class UNet(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, levels: Sequence[Level]) -> None:
         super().__init__()
-        widths = [level[0] for level in levels]
+        levels = [Level(*level) for level in levels]
+        widths = [level.width for level in levels]
         self.head = nn.Conv2d(inputs, widths[0], 3, padding=1)
-        self.encoders, self.decoders = (
-            nn.ModuleList(_blocks(level[side], level[0], *level[3:]) for level in levels)
-            for side in (1, 2)
-        )
+        self.encoders = nn.ModuleList(level.blocks(level.blocks_down) for level in levels)
+        self.decoders = nn.ModuleList(level.blocks(level.blocks_up) for level in levels)
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
         self.ups = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in pairwise(widths))
         self.tail = nn.Conv2d(widths[0], outputs, 3, padding=1)
@@ -77,6 +58,18 @@ class UNet(nn.Module):
             if isinstance(conv, nn.Conv2d)
         )
         """How far an input pixel is felt beyond its own `stride` × `stride` square."""
+
+    def inner_blocks(self) -> list[Block]:
+        """Those below full size. The others carry the picture itself, and need more digits."""
+        stages = [*self.encoders[1:], *self.decoders[1:]]
+        return [block for stage in stages for block in stage.modules() if isinstance(block, Block)]
+
+    def quicken(self, inner_ranges: Sequence[Ranges]) -> None:
+        """For inference on a CPU. The network can't be trained or saved afterwards."""
+        ranges = dict(zip(self.inner_blocks(), inner_ranges, strict=False))
+        for name, block in list(self.named_modules()):
+            if isinstance(block, Block):
+                self.set_submodule(name, quickened(block, ranges.get(block)))
 
     def convolve(self, x: Tensor) -> Tensor:
         x = self.head(x)

@@ -1,5 +1,6 @@
 """Where the networks run, and at what precision."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
@@ -14,17 +15,28 @@ from ultraled_cli.geometry import Window
 from ultraled_cli.layouts import Layout
 
 
+def _has_cuda() -> bool:
+    """A card can be there, and yet be too old or too new for this build's kernels."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").add_(1))
+    except RuntimeError:
+        return False
+
+
 def choose_device(name: str) -> torch.device:
     """`auto` takes CUDA, then MPS, then the CPU."""
     available: dict[str, Callable[[], bool]] = {
-        "cuda": torch.cuda.is_available,
+        "cuda": _has_cuda,
         "mps": torch.backends.mps.is_available,
         "cpu": lambda: True,
     }
     if name == "auto":
         return torch.device(next(kind for kind, found in available.items() if found()))
     if not available[name]():
-        raise UsageError(f"this torch build finds no {name} device; use --device cpu")
+        raise UsageError(
+            f"this torch build finds no {name} device that it can use; use --device cpu"
+        )
     return torch.device(name)
 
 

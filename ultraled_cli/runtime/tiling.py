@@ -80,14 +80,15 @@ class Tiler:
         self, area: Window, work: Callable[[Window], None], progress: Progress | None = None
     ) -> None:
         """Call `work` on windows that cover `area`. A full GPU gets smaller ones."""
+        tile_px = self.tile_px
         while True:
             try:
-                return self._run(split(area, self.tile_px, self.workers), work, progress)
+                return self._run(split(area, tile_px, self.workers), work, progress)
             except DeviceFullError:
-                if self.tile_px <= SMALLEST_TILE_PX:
+                if tile_px <= SMALLEST_TILE_PX:
                     raise
-                self.tile_px //= 2
-            torch.cuda.empty_cache()
+                tile_px //= 2
+            (torch.mps if self.device.type == "mps" else torch.cuda).empty_cache()
 
     def map(
         self, function: Callable[[Tensor], Tensor], small: Tensor, margin: int, step: int

@@ -1,7 +1,7 @@
 """Finding model files and reading their headers, without importing torch."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,12 +18,16 @@ Method = Literal["engine", "paper", "rise"]
 
 @dataclass(frozen=True)
 class Header:
-    """`parts` gives each network's name and the arguments that build it."""
+    """`parts` gives each network's name and the arguments that build it.
+
+    `ranges` has, for the networks that can run in eight bits, the `Ranges` of each inner block.
+    """
 
     method: Method
     parts: dict[str, dict[str, Any]]
     licence: str = ""
     description: str = ""
+    ranges: dict[str, list[Any]] = field(default_factory=dict)
 
 
 def installed_models() -> dict[str, Path]:

@@ -1,6 +1,9 @@
 """A training run's saved state."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -9,7 +12,7 @@ from ultraled_cli.errors import UltraledError
 from ultraled_cli.files.atomic import atomic_write
 from ultraled_cli.lab.train.optimiser import Optimiser
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_checkpoint(path: Path, net: nn.Module, optimiser: Optimiser, step: int) -> None:
@@ -18,19 +21,39 @@ def save_checkpoint(path: Path, net: nn.Module, optimiser: Optimiser, step: int)
         torch.save({"ultraled_checkpoint": FORMAT_VERSION, **state}, file)
 
 
+def migrated_arguments(path: Path, part: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
+    """What builds the network of a version 1 checkpoint, where today's default differs from it."""
+    if not path.exists() or _read(path)["ultraled_checkpoint"] > 1:
+        return None
+    if part == "black":
+        return {"width": 32}
+    return {"levels": arguments["levels"], "gated": True} if part in ("bayer", "general") else None
+
+
 def load_checkpoint(path: Path, net: nn.Module, optimiser: Optimiser) -> int:
     """Restore a run if there is one, and return how many steps it has done."""
     if not path.exists():
         return 0
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        if state["ultraled_checkpoint"] > FORMAT_VERSION:
-            raise UltraledError(f"{path}: written by a newer ultraled; upgrade to resume it")
+    state = _read(path)
+    with _named_if_damaged(path):
         net.load_state_dict(state["net"])
         optimiser.load_state_dict(state["optimiser"])
         return int(state["step"])
-    except UltraledError:
-        raise
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with _named_if_damaged(path):
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        is_newer = state["ultraled_checkpoint"] > FORMAT_VERSION
+    if is_newer:
+        raise UltraledError(f"{path}: written by a newer ultraled; upgrade to resume it")
+    return state
+
+
+@contextmanager
+def _named_if_damaged(path: Path) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # torch.load raises nearly anything on a damaged file.
         raise UltraledError(
             f"{path}: damaged, or a checkpoint of another network; delete it to start again"

@@ -38,7 +38,11 @@ class Optimiser:
         self.rate = rate
         self.parameters = [p for p in net.parameters() if p.requires_grad]
         self.kernels = [p for p in self.parameters if soap and p.ndim == 4]
-        self.filters = [_as_filters(kernel) for kernel in self.kernels]
+        # MPS can't find eigenvectors, so there SOAP works on copies that the CPU holds.
+        self.filters = [
+            _as_filters(kernel).to("cpu" if kernel.is_mps else kernel.device)
+            for kernel in self.kernels
+        ]
         rest = [p for p in self.parameters if not any(p is kernel for kernel in self.kernels)]
         self.parts: list[tuple[torch.optim.Optimizer, float]] = [
             (torch.optim.Adam(rest, betas=(0.9, 0.98), fused=True), ADAM_RATE)
@@ -57,13 +61,17 @@ class Optimiser:
         """Apply and clear the gradients. The rate warms up, then falls linearly to zero."""
         peak = min(SHORT_RUN_STEPS / total, 1) ** 0.27
         schedule = peak * min((index + 1) / WARM_UP_STEPS, 1 - index / total)
-        if nn.utils.clip_grad_norm_(self.parameters, 0.3, foreach=True).isfinite():
+        if nn.utils.clip_grad_norm_(self.parameters, 0.3).isfinite():
             for filters, kernel in zip(self.filters, self.kernels, strict=True):
-                filters.grad = None if kernel.grad is None else _as_filters(kernel.grad)
+                filters.copy_(_as_filters(kernel))
+                grad = kernel.grad
+                filters.grad = None if grad is None else _as_filters(grad).to(filters.device)
             for optimiser, rate in self.parts:
                 optimiser.param_groups[0]["lr"] = rate * self.rate * schedule
                 with _narrow_products():
                     optimiser.step()
+            for filters, kernel in zip(self.filters, self.kernels, strict=True):
+                _as_filters(kernel).copy_(filters)
         for parameter in self.parameters:
             parameter.grad = None
 

@@ -15,15 +15,21 @@ from ultraled_cli.errors import UsageError
 from ultraled_cli.files.write.picture import write_picture
 from ultraled_cli.lab.simulate.cameras import find_camera
 from ultraled_cli.lab.simulate.scenes import Library
+from ultraled_cli.lab.train.checkpoint import migrated_arguments
 from ultraled_cli.lab.train.loop import Report, Run, rank, train
+from ultraled_cli.lab.train.ranges import measure_ranges
 from ultraled_cli.lab.train.recipes import architecture, task_for
+from ultraled_cli.lab.train.tasks.task import Task, stack
+from ultraled_cli.nets.blocks import Ranges
 from ultraled_cli.nets.model import PARTS, Model
+from ultraled_cli.nets.unet import UNet
 from ultraled_cli.pictures import Picture
 from ultraled_cli.runtime.device import choose_device, to_pixels
 from ultraled_cli.store.folders import shipped_models_folder
 from ultraled_cli.store.models import SUFFIX, Header, Method, find_model
 
 FINE_TUNING_RATE = 0.25
+EIGHT_BIT_PARTS, RANGE_EXAMPLES = ("bayer", "general", "coarse"), 512
 STARTING_MODELS: dict[Method, str] = {"engine": "fast", "paper": "paper", "rise": "rise"}
 
 
@@ -63,6 +69,9 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
     with _process_group(choose_device(request.device)) as device, _without_denormals():
         for part in request.parts:
             is_new = _prepare_part(model, part, request)
+            checkpoint = request.beside_output(part, ".checkpoint")
+            if arguments := migrated_arguments(checkpoint, part, model.header.parts[part]):
+                model.start(PARTS[part], **arguments)
             task = task_for(part, model, camera, teachers)
             task.learning_rate *= 1 if is_new else FINE_TUNING_RATE
 
@@ -73,7 +82,6 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                 if rank() == 0:
                     report(part, state)
 
-            checkpoint = request.beside_output(part, ".checkpoint")
             train(
                 task,
                 scenes,
@@ -81,8 +89,17 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                 on_step,
             )
             task.net.cpu().eval()
+            if part in EIGHT_BIT_PARTS and not model.header.parts[part].get("gated"):
+                model.header.ranges[part] = _ranges(task, scenes[0], request.steps)
         if rank() == 0:
             model.save(request.output, torch.float16)
+
+
+def _ranges(task: Task, library: Library, steps: int) -> list[Ranges]:
+    count = min(RANGE_EXAMPLES, steps * task.batch_size)
+    examples = task.examples(library, np.random.default_rng(0), count)
+    (unet,) = (module for module in task.net.modules() if isinstance(module, UNet))
+    return measure_ranges(unet, lambda: [task.pictures(stack([one])) for one in examples])
 
 
 def _starting_model(request: Request) -> Model:
@@ -107,7 +124,9 @@ def _starting_model(request: Request) -> Model:
 def _prepare_part(model: Model, part: str, request: Request) -> bool:
     """Start a new network if asked to, or if its size changes. Returns whether it did."""
     wanted = architecture(part, best=request.best, width=request.width)
-    is_resized = (request.best or request.width) and model.header.parts.get(part) != wanted
+    is_resized = (request.best or request.width) and any(
+        model.header.parts.get(part, {}).get(name) != value for name, value in wanted.items()
+    )
     if part in model.nets and not request.scratch and not is_resized:
         return False
     torch.manual_seed(request.seed)
