@@ -80,6 +80,8 @@ for _operator in (
     aten.eye.default,
 ):
     LIBRARY.impl(_operator, _factory(_operator), "PrivateUse1")
+# Tensors made from lists are filled with subclasses switched off.
+LIBRARY.impl("_copy_from", lambda source, to, *_: to.held.copy_(source), "PrivateUse1")
 torch.__future__.set_overwrite_module_params_on_conversion(True)
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ class IntegerBlock(nn.Module):
             whole, self.step, self.zero, *weights, *rest, self.hidden_step, 0, None, "relu", [], ""
         )
         weights, rest = self.second
-        sum_in_float = 1.0, 0, torch.float32, 1.0, 0, "sum", None, None, [], None
+        sum_in_float = 1.0, 0, torch.float32, 1.0, 0, "sum", None, None, list[float](), None
         return torch.ops.onednn.qconv2d_pointwise.binary(
             hidden, self.hidden_step, 0, *weights, x, *rest, *sum_in_float
         )
