@@ -7,6 +7,7 @@ from ultraled_cli.frames import Array, NoiseProfile
 from ultraled_cli.layouts import Layout
 
 SEGMENT_PX, LEAST_SIDE_PX = 12, 192
+CALM_SHARE = 0.3
 CALM_SPREADS = {15: 1.6, 127: 1.3}
 """Over this many lines, how much busier than the calmest a segment can be by chance."""
 PROFILE_WINDOW = 21
@@ -30,8 +31,9 @@ def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
     """The offset of each line, from (lines, segments) means. Scene edges give none."""
     count = segments.shape[1]
     roughness = np.square(segments[period:] - segments[:-period]).mean(0)
-    is_first, is_calm = np.arange(count) < count // 2, roughness.argsort().argsort() < count // 2
-    members = np.stack([is_first, ~is_first, is_calm, ~is_calm], 1).astype(np.float32)
+    is_first, rank = np.arange(count) < count // 2, roughness.argsort().argsort()
+    calm = [(rank < CALM_SHARE * count) & (rank % 2 == parity) for parity in (0, 1)]
+    members = np.stack([is_first, ~is_first, *calm], 1).astype(np.float32)
     halves, errors = np.zeros((2, 4, len(segments)), np.float32)
     for phase in range(period):
         steps = np.diff(segments[phase::period], axis=0)
@@ -40,11 +42,14 @@ def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
         for half, profile in enumerate(np.cumsum(((steps * weights) @ members).T / totals, 1)):
             halves[half, phase::period] = _without_trend(np.concatenate([[0], profile]))
         errors[:, phase::period] = np.pad(0.5 / totals, ((0, 0), (1, 0)), "edge")
-    # Banding is what the frame's two sides agree on, and its calm and its busy parts too: a row
-    # of lit windows is only in the busy ones. How the sides disagree gives the true error.
-    agreed, disputed = (_spread(halves[0] + sign * halves[1]) / 4 for sign in (1, -1))
-    in_calm_parts = _spread(halves[2]) - 0.5 * np.median(errors[2])
-    variance = min(agreed - 1.5 * disputed, in_calm_parts, noise.read_sigma_dn**2)
+    # Banding is what the frame's two sides agree on, and its calmest parts too: a row of lit
+    # windows is only in the busy ones. How the sides disagree gives the true error.
+    (agreed, disputed), (calm_agreed, calm_disputed) = (
+        (_spread(a + b) / 4, _spread(a - b) / 4) for a, b in (halves[:2], halves[2:])
+    )
+    variance = min(
+        agreed - 1.5 * disputed, 2 * (calm_agreed - calm_disputed), noise.read_sigma_dn**2
+    )
     if variance <= 0:
         return np.zeros(len(segments), np.float32)
     halves, errors = halves[:2], errors[:2]

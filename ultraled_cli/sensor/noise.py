@@ -19,7 +19,7 @@ MAX_WHITE_E = 2**22
 """It bounds the gain on noise-free frames."""
 LEAST_WHITE_E, USUAL_WHITE_E = 1000, 10_000
 """At ISO 100: what the smallest photosites hold, and those between a phone's and a camera's."""
-TEXTURED_SHARE = 0.6
+TEXTURED_CORRELATION = 0.1
 SMOOTHING_SIDE, LEAST_SMOOTHING = 6, 2
 COARSE_GAIN = 1.77
 """The variance that white noise has in the coarse pattern of `_smoothing`."""
@@ -110,8 +110,10 @@ def _fit(levels: Array) -> tuple[float, float]:
     return float(best_gain), float(best_gain * best_read_e)
 
 
-def _noise_share(samples: Array, layout: Layout, profile: NoiseProfile, white_dn: float) -> float:
-    """How much of a profile's variance is really noise, where the rest is texture.
+def _noise_share(
+    samples: Array, layout: Layout, profile: NoiseProfile, white_dn: float
+) -> tuple[float, float]:
+    """How much of a profile's variance is really noise, and how alike neighbours are where flattest.
 
     Texture is shared by neighbours of all colours. So in some patterns of a small patch it
     cancels, and only noise is left: they are the patches' last principal components.
@@ -121,7 +123,7 @@ def _noise_share(samples: Array, layout: Layout, profile: NoiseProfile, white_dn
     patches = grid[:: rows * columns // MAX_BLOCKS + 1].swapaxes(1, 2).reshape(-1, PATCH**2)
     patches = patches[(patches.max(1) < 0.8 * white_dn) & (np.ptp(patches, axis=1) > 0)]
     if len(patches) < 1500:
-        return 1.0
+        return 1.0, 0.0
     colours = layout.colours(PATCH, PATCH).ravel()
     same = (colours[:, None] == colours).astype(np.float32)
     means = patches @ (same / same.sum(0))
@@ -132,7 +134,10 @@ def _noise_share(samples: Array, layout: Layout, profile: NoiseProfile, white_dn
     components = np.linalg.eigh(found.T @ found)[1][:, skipped:]
     energy = np.square(held_out @ components)
     flattest = np.argsort(energy[:, QUIET_COMPONENTS:].sum(1))[: len(energy) // 5]
-    return float(energy[flattest, :QUIET_COMPONENTS].mean())
+    flat = held_out[flattest].reshape(-1, PATCH, PATCH)
+    # Banding makes neighbours alike along one axis only.
+    alike = min((x[:, 1:] * x[:, :-1]).mean() for x in (flat, flat.swapaxes(1, 2))) / flat.var()
+    return float(energy[flattest, :QUIET_COMPONENTS].mean()), float(alike)
 
 
 def _smoothing(samples: Array, layout: Layout, profile: NoiseProfile) -> float:
@@ -179,27 +184,28 @@ def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measuremen
     factor = _smoothing(samples, layout, found)
     # Detail that pure noise doesn't explain is texture, unless the noise was smoothed.
     plausible = factor > 1 or levels[:, 3].min() < 1.3
+    alike = 0.0
     if factor == 1 and layout.kind != "linear":
+        share, alike = _noise_share(samples, layout, found, white_dn)
         # Pure noise gives a little under 1, as picking the flattest patches drops its outliers.
-        factor = min(_noise_share(samples, layout, found, white_dn) / PURE_NOISE_SHARE, 1)
+        factor = min(share / PURE_NOISE_SHARE, 1)
     found = _scaled(found, factor)
     plausible &= found.gain_dn < white_dn / 30 and found.read_sigma_dn < white_dn / 20
     return Measurement(
         NoiseProfile(max(found.gain_dn, least_gain), max(found.read_sigma_dn, ROUNDING_SIGMA_DN)),
         trusted=len(blocks) >= 200 and bool(plausible),
-        textured=factor < TEXTURED_SHARE,
+        textured=alike > TEXTURED_CORRELATION,
     )
 
 
 def noise_of(frame: RawFrame) -> NoiseProfile:
     """The frame's measured noise, held within what its file and its ISO allow."""
     measured = measure_noise(frame.samples, frame.layout, frame.white_dn)
-    is_doubtful = measured.textured or not measured.trusted
     found, stated = measured.profile, frame.file_noise
     if stated and (not measured.trusted or (measured.textured and stated.gain_dn < found.gain_dn)):
         return stated
     least_white_e = 0.0 if measured.trusted else 100.0
-    if frame.metadata.iso and is_doubtful:
+    if frame.metadata.iso:
         at_100 = USUAL_WHITE_E if measured.textured else LEAST_WHITE_E
         least_white_e = at_100 * 100 / frame.metadata.iso
     if not least_white_e:

@@ -1,0 +1,47 @@
+"""Telling noise from the picture."""
+
+import cv2
+import numpy as np
+import pytest
+from shots import encode, expose, leaves, linear_srgb, psnr, shoot, shown, write_dng
+
+
+@pytest.fixture
+def dng(tmp_path):
+    return tmp_path / "frame.dng"
+
+
+@pytest.mark.parametrize("known_by", ["ISO", "profile"])
+def test_sand_is_not_noise(engine, dng, known_by):
+    grains = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 0.15, (384, 512)), (0, 0), 0.5)
+    scene = np.exp(grains)[..., None] * (0.3, 0.25, 0.18)
+    profile = {"iso": None, "tags": [(51041, "d", 2, (0.25 / 15871, 5e-9))]}
+    shoot(dng, scene, gain=0.25, read=0.6, dng={"iso": 100} if known_by == "ISO" else profile)
+    ours, truth = (x[..., 1] - x[..., 1].mean() for x in (linear_srgb(engine.denoise(dng)), scene))
+    assert (ours * truth).sum() / (truth * truth).sum() > 0.8
+
+
+@pytest.mark.parametrize("pattern", ["RGGB", "GBRG"])
+def test_noise_that_the_camera_has_smoothed_still_goes(engine, dng, pattern):
+    scene = leaves(512, 768) / 150
+    clean = expose(scene, pattern, gain=0)
+    noise = expose(scene, pattern) - clean.astype(float)
+
+    def score():
+        write_dng(dng, (clean + noise).round().astype(np.uint16), pattern)
+        return psnr(encode(linear_srgb(engine.denoise(dng)) * 150), encode(scene * 150))
+
+    rough = score()
+    for y, x in np.ndindex(2, 2):
+        noise[y::2, x::2] = cv2.GaussianBlur(noise[y::2, x::2].copy(), (0, 0), 0.7)
+    assert score() > rough
+
+
+def test_rows_of_lit_windows_are_not_banding(engine, dng):
+    y, x = np.ogrid[:384, :768]
+    lights = np.hypot(y % 32 - 16, x % 32 - 16) < 4.5
+    shoot(dng, np.where(lights[..., None], (0.008, 0.003, 0.0005), 0.001))
+    green = shown(engine.enhance(dng, ratio=60))[..., 1]
+    assert green[32::32, 32::32].mean() == pytest.approx(
+        green[16::32, 32::32].mean(), abs=1.5 / 255
+    )
