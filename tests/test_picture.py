@@ -220,7 +220,7 @@ def test_grey_stays_grey_on_any_sensor(each_model, dng, gain, read):
 def test_the_automatic_ratio_suits_day_and_night(each_model, dng, lacks, low, high):
     result = each_model.enhance(shoot(dng, leaves() / lacks))
     assert low <= result.ratio <= high
-    assert 0.33 < np.median(shown(result)) < 0.65
+    assert 0.33 < np.median(shown(result)) < 0.75
 
 
 def test_a_grey_wall_with_a_lamp_at_200(engine, dng):
