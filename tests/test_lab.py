@@ -15,13 +15,15 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from ultraled_cli.lab.simulate.cameras import PUBLISHED
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.train.losses import psnr
-from ultraled_cli.lab.train.recipes import task_for
+from ultraled_cli.lab.train.optimiser import Optimiser
+from ultraled_cli.lab.train.recipes import architecture, task_for
 from ultraled_cli.lab.train.request import Request, run_training
 from ultraled_cli.lab.train.tasks.task import stack
-from ultraled_cli.nets.model import Model
+from ultraled_cli.nets.model import PARTS, Model
 from ultraled_cli.store.models import find_model
 from ultraled_cli.store.profiles import profile_path
 
+RISE_PARTS = Model.load(find_model("rise")).nets
 # ISO: gain, Tukey scale and shape, row noise, bias.
 TRUTH = {400: (1.0, 1.1, -0.1, 0.4, 0.6), 1600: (4.0, 2.4, -0.15, 0.9, -0.8)}
 
@@ -185,6 +187,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(scenes, tmp_path):
     "what",
     [
         "ratio",
+        "ratio --look fusion",
         "denoiser --part general",
         "denoiser --part coarse",
         "denoiser --part black",
@@ -206,6 +209,25 @@ def test_every_network_trains_into_a_usable_model(cli, scenes, tmp_path, what):
     assert not torch.equal(weights(output), weights(shipped))
     command, picture = ("rise", "photo.png") if what == "rise" else ("enhance", "clean.DNG")
     assert cli(command, scenes / picture, "--model", output, "-o", tmp_path / "out").code == 0
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_each_task_lowers_its_loss(part):
+    method = "paper" if "paper" in part else "rise" if part in RISE_PARTS else "fast"
+    model = Model.load(find_model(method))
+    torch.manual_seed(0)
+    model.start(PARTS[part], **architecture(part, best=False, width=8))
+    task = task_for(part, model, None, [])
+    library = Library([leaves(400, 400).astype(np.float32)], [])
+    batch = stack(task.examples(library, np.random.default_rng(0), 4)[:4])
+    optimiser = Optimiser(task.net.to(memory_format=torch.channels_last), 5, soap=task.uses_soap)
+    losses = []
+    for step in range(12):
+        loss = task.loss(batch)
+        loss.backward()
+        optimiser.step(step, 100)
+        losses.append(loss.item())
+    assert losses[-1] < 0.99 * losses[0]
 
 
 def test_a_teacher_s_turned_views_land_on_the_truth():

@@ -1,5 +1,6 @@
 """A model: the networks of one method, in one safetensors file."""
 
+import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -7,7 +8,7 @@ from typing import Any, TypeVar
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
-from torch import nn
+from torch import Tensor, nn
 
 from ultraled_cli.errors import UsageError
 from ultraled_cli.files.atomic import atomic_write
@@ -41,6 +42,17 @@ PARTS: dict[str, type[nn.Module]] = {
 PART_NAMES = {kind: name for name, kind in PARTS.items()}
 
 
+def _checksum(weights: dict[str, Tensor]) -> int:
+    return zlib.crc32(b"".join(weights[name].numpy().tobytes() for name in sorted(weights)))
+
+
+def _is_whole(path: Path, header: Header, weights: dict[str, Tensor]) -> bool:
+    """A version 1 file has no checksum, but no trained one ends in zeros."""
+    if header.checksum is None:
+        return any(path.read_bytes()[-64:])
+    return header.checksum == _checksum(weights)
+
+
 @dataclass
 class Model:
     header: Header
@@ -58,6 +70,8 @@ class Model:
             raise UsageError(
                 f"{path}: its weights don't match its header; get the model again"
             ) from None
+        if not _is_whole(path, model.header, weights):
+            raise UsageError(f"{path}: damaged, perhaps half-copied; get the model again")
         if not all(weight.isfinite().all() for weight in weights.values()):
             raise UsageError(f"{path}: its weights are not finite; train or import it again")
         model.nets.eval()
@@ -76,8 +90,9 @@ class Model:
             key: value.to("cpu", dtype).contiguous()
             for key, value in self.nets.state_dict().items()
         }
+        header = replace(self.header, checksum=_checksum(weights))
         with atomic_write(path) as file:
-            file.write(safetensors.torch.save(weights, header_text(self.header)))
+            file.write(safetensors.torch.save(weights, header_text(header)))
 
     def get(self, kind: type[Net]) -> Net:
         name = PART_NAMES[kind]

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ultraled_cli.planes.pointwise import power
+from ultraled_cli.render.gamut import lighten_blue
 
 HALF, WHITE, CONTRAST = 0.153, 1.4, 1.22
 """The lifted values that are shown at half of the curve's asymptote and as white, and its slope."""
@@ -22,6 +23,7 @@ def _tone(lifted: Tensor) -> Tensor:
 
 def natural_curve(lifted: Tensor) -> Tensor:
     """The largest and smallest channel take the curve; the third keeps its place between them."""
+    lighten_blue(lifted)
     high, low = lifted.amax(1, keepdim=True), lifted.amin(1, keepdim=True)
     # Square roots are close enough to perceptual for that place to stand for hue.
     root_low = low.sqrt()

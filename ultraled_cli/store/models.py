@@ -21,6 +21,7 @@ class Header:
     """`parts` gives each network's name and the arguments that build it.
 
     `ranges` has, for the networks that can run in eight bits, the `Ranges` of each inner block.
+    `checksum` is the CRC-32 of the weights, in the order of their names.
     """
 
     method: Method
@@ -28,6 +29,7 @@ class Header:
     licence: str = ""
     description: str = ""
     ranges: dict[str, list[Any]] = field(default_factory=dict)
+    checksum: int | None = None
 
 
 def installed_models() -> dict[str, Path]:
