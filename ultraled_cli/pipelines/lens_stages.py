@@ -14,8 +14,8 @@ from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render.camera import Shading
 from ultraled_cli.render.sharpen import Sharpen, gain_for
-from ultraled_cli.render.stages import Stage, run
-from ultraled_cli.render.warp import Warp
+from ultraled_cli.render.stages import Stage
+from ultraled_cli.render.warp import Warp, reader
 from ultraled_cli.runtime.device import to_planes
 from ultraled_cli.sensor.nodes import node_places
 
@@ -33,7 +33,7 @@ class Correction:
     corner: complex
     device: torch.device
 
-    def warp(self, size: Size) -> list[Stage]:
+    def warp(self, size: Size) -> list[Warp]:
         result = self.lens.stretched(size)
         if result == size and self.lens.distortion is None:
             return []
@@ -49,8 +49,11 @@ class Correction:
 
     def moved(self, planes: Tensor) -> Tensor:
         """A small map over the sensor, in the picture's geometry."""
-        copy = Grid(planes, (1, 1))
-        return run(copy.enlarged, self.warp(copy.size), whole(self.lens.stretched(copy.size)))
+        source = whole(planes.shape[2:])
+        for warp in self.warp(source.size):
+            read = reader(warp.nodes, source, planes.split(1, 1), planes[:, :1])
+            planes = torch.cat(read(whole(self.lens.stretched(source.size)))[:-1], 1)
+        return planes
 
     @cached_property
     def _gains(self) -> Tensor | None:

@@ -1,10 +1,10 @@
 """Moving pixels to where they belong, in one resampling."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,15 +13,23 @@ from ultraled_cli.frames import Array
 from ultraled_cli.geometry import Size, Window
 from ultraled_cli.planes.filters import lowest_nearby
 from ultraled_cli.render.stages import Stage, Tile
+from ultraled_cli.runtime.tiling import strips
 from ultraled_cli.sensor.nodes import NODE_PX, around, inside, positions, read_at
 
 SIZE_STEP_PX = 16
 """Sources are asked for in steps of this size, since torch keeps kernels for each that it meets."""
+MOST_CHANGE = 0.6
+
+Reader = Callable[[Window], list[Tensor]]
+"""Gives each plane, read at the positions of a window's pixels."""
 
 
 @dataclass(frozen=True)
 class Warp(Stage):
-    """Cubic, but never darker than the pixels around it: that would ring every lamp with black."""
+    """RGB in and out. Brightness is read by a cubic, and colour, which has less detail, linearly.
+
+    No pixel gets darker than those around it: a cubic would ring every lamp with black.
+    """
 
     nodes: Array
     """(2, rows, columns): the x and y in the source of each node."""
@@ -34,28 +42,60 @@ class Warp(Stage):
         return Window(top, left, bottom, right)
 
     def __call__(self, tile: Tile, window: Window) -> Tensor:
-        # Apple's GPUs have no cubic sampling, and share their memory with the CPU.
-        resample = self.in_torch if tile.planes.is_cuda else self.in_opencv
-        return resample(tile, window)
+        colours = tile.planes.split(1, 1)
+        light = _sum(colours)
+        read = reader(self.nodes, tile.window, [*colours, lowest_nearby(light)], light)
+        result = Tile(light.new_empty((1, 3, *window.size)), window)
+        for strip in strips(window, light.device):
+            *moved, lowest, cubic = read(strip)
+            linear = _sum(moved)
+            change = cubic.clamp_(min=lowest).sub_(linear).div_(linear.clamp_(min=1e-6))
+            change.add_(1).clamp_(1 - MOST_CHANGE, 1 + MOST_CHANGE)
+            for colour, out in zip(moved, result.part(strip).split(1, 1), strict=True):
+                torch.mul(colour, change, out=out)
+        return result.planes
 
-    def in_opencv(self, tile: Tile, window: Window) -> Tensor:
-        source, at = tile.planes.cpu(), positions(self.nodes, window, tile.window)
-        result = source.new_empty((*source.shape[:2], *window.size))
-        for plane, out in zip(source.split(1, 1), result[0].numpy(), strict=True):
-            read_at(plane[0, 0].numpy(), at, cv2.INTER_CUBIC, out)
-            lowest = read_at(lowest_nearby(plane)[0, 0].numpy(), at, cv2.INTER_NEAREST)
-            np.maximum(out, lowest, out=out)
-        return result.to(tile.planes.device)
 
-    def in_torch(self, tile: Tile, window: Window) -> Tensor:
-        source, (top, left, _, _) = tile.planes, tile.window
-        coarse = torch.from_numpy(around(self.nodes, window).copy()).to(source.device)[None]
+def reader(nodes: Array, source: Window, linear: Sequence[Tensor], cubic: Tensor) -> Reader:
+    """For (1, 1, H, W) planes that cover `source`: up to four to read linearly, and one by a cubic."""
+    # Apple's GPUs have no cubic sampling, and share their memory with the CPU.
+    return (torch_reader if cubic.is_cuda else opencv_reader)(nodes, source, linear, cubic)
+
+
+def opencv_reader(nodes: Array, source: Window, linear: Sequence[Tensor], cubic: Tensor) -> Reader:
+    # Four channels side by side take hardly longer than one.
+    *planes, last = (plane[0, 0].cpu().numpy() for plane in (*linear, cubic))
+    packed = cv2.merge(planes)
+
+    def read(window: Window) -> list[Tensor]:
+        at = positions(nodes, window, source)
+        found = (
+            *cv2.split(read_at(packed, at, cv2.INTER_LINEAR)),
+            read_at(last, at, cv2.INTER_CUBIC),
+        )
+        return [torch.from_numpy(plane)[None, None].to(cubic.device) for plane in found]
+
+    return read
+
+
+def torch_reader(nodes: Array, source: Window, linear: Sequence[Tensor], cubic: Tensor) -> Reader:
+    packed = torch.cat([*linear], 1)
+
+    def read(window: Window) -> list[Tensor]:
+        coarse = torch.from_numpy(around(nodes, window).copy()).to(cubic.device)[None]
         fine = functional.interpolate(coarse, scale_factor=NODE_PX, mode="bilinear")
-        grid = fine[(..., *inside(window))].permute(0, 2, 3, 1) - source.new_tensor([left, top])
-        grid = (2 * grid + 1) / source.new_tensor(tile.window.size[::-1]) - 1
-        cubic = functional.grid_sample(source, grid, "bicubic", "border", False)
-        lowest = functional.grid_sample(lowest_nearby(source), grid, "nearest", "border", False)
-        return torch.maximum(cubic, lowest)
+        at = fine[(..., *inside(window))].permute(0, 2, 3, 1) - cubic.new_tensor(source[1::-1])
+        grid = (2 * at + 1) / cubic.new_tensor(source.size[::-1]) - 1
+        return [
+            *functional.grid_sample(packed, grid, "bilinear", "border", False).split(1, 1),
+            functional.grid_sample(cubic, grid, "bicubic", "border", False),
+        ]
+
+    return read
+
+
+def _sum(colours: Sequence[Tensor]) -> Tensor:
+    return (colours[0] + colours[1]).add_(colours[2])
 
 
 def _span(nodes: Array, offset: int, length: int, limit: int) -> tuple[int, int]:

@@ -4,20 +4,21 @@ Afterwards is too late: a demosaicer takes the colours to be aligned, and draws 
 in one place. Moving that apart again would leave worse fringes than the lens did.
 """
 
-from collections.abc import Iterator
+import math
+from itertools import product
 
 import cv2
 import numpy as np
 
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
-from ultraled_cli.geometry import Size, Window, whole
+from ultraled_cli.geometry import Window, whole
 from ultraled_cli.lenses import Lens, grid_of
 from ultraled_cli.sensor.nodes import node_places, positions, read_at
 
 STILL_PX = 0.05
 """A colour that would move less than this everywhere is left alone."""
-STRIP_ROWS = 96
-"""A multiple of every layout's period."""
+TILE_PX = 480
+"""Small enough to stay in a core's cache."""
 MOST_RATIO = 2
 """Where a colour is stronger than this beside green, green would lend it only noise."""
 EDGE_SIGMAS = 2.5
@@ -28,82 +29,92 @@ TENT = np.array([1e-3, 0.5, 1, 0.5, 1e-3], np.float32)
 
 def align_colours(frame: RawFrame, lens: Lens, noise: NoiseProfile) -> None:
     """Corrects `lens.ca` in `frame.samples`, in place."""
-    green = _green(frame)
-    for colour in (0, 2):
-        _align(frame, colour, green, lens, noise)
-
-
-def _green(frame: RawFrame) -> Array:
-    """At every photosite, from green ones alone."""
-    if frame.layout.kind == "linear":
-        return np.ascontiguousarray(frame.samples[..., 1])
-    green = np.empty_like(frame.samples)
-    is_green = frame.layout.colours(STRIP_ROWS + 12, frame.size[1]) == 1
-    for strip, outer in _strips(frame.size, 6):
-        samples = frame.samples[outer.slices]
-        known = is_green[: len(samples)]
-        is_bayer = frame.layout.kind == "bayer"
-        filled = cv2.filter2D(samples * known, -1, CROSS) if is_bayer else _filled(samples, known)
-        green[strip.slices] = filled[strip.within(outer).slices]
-    return green
-
-
-def _align(frame: RawFrame, colour: int, green: Array, lens: Lens, noise: NoiseProfile) -> None:
-    """A colour is worked on in a square grid: Bayer's is half the size, and X-Trans's has gaps."""
-    layout, step, start = frame.layout, 1, np.zeros(2, int)
-    if layout.kind == "bayer":
-        step, start = 2, np.argwhere(layout.pattern == colour)[0]
-    grid = np.s_[start[0] :: step, start[1] :: step]
-    sites = (frame.samples[..., colour] if layout.kind == "linear" else frame.samples)[grid]
-    places = np.array(np.meshgrid(node_places(sites.shape[1]), node_places(sites.shape[0]))) - 0.5
-    places_px = places * step + start[::-1, None, None]
-    shift_px = _shift_px(lens, colour, places_px, frame.size)
-    if abs(shift_px).max() < STILL_PX:
+    colours = [_Colour(frame, colour, lens, noise) for colour in (0, 2)]
+    if not (moving := [colour for colour in colours if colour.reach_px > STILL_PX]):
         return
-    ahead, behind = (places + shift_px / step).astype("f4"), (places_px - shift_px).astype("f4")
-    original, is_sparse = sites.copy(), layout.kind == "xtrans"
-    square = np.ones((5, 5) if is_sparse else (3, 3), np.uint8)
-    for strip, outer in _strips(original.shape, int(abs(shift_px[1]).max() / step) + 5):
-        values, inner = original[outer.slices], strip.within(outer).slices
-        at, own = positions(ahead, strip, outer), original[strip.slices]
-        # The green that saw the same point of the scene as each of these photosites.
-        seen = read_at(green, positions(behind, outer, whole(frame.size)), cv2.INTER_LINEAR)
-        if is_sparse:
-            known = layout.colours(*outer.size, outer.top) == colour
+    originals = [colour.sites.copy() for colour in moving]
+    # Green is read a reach away from photosites that are themselves a reach away.
+    margin = 2 * math.ceil(max(colour.reach_px for colour in moving)) + 14
+    height, width = frame.size
+    for top, left in product(range(0, height, TILE_PX), range(0, width, TILE_PX)):
+        tile = Window(top, left, min(top + TILE_PX, height), min(left + TILE_PX, width))
+        outer = tile.grown(margin, 1, whole(frame.size))
+        green = _green(frame, outer)
+        for colour, original in zip(moving, originals, strict=True):
+            colour.move(tile, original, green, outer)
+
+
+def _green(frame: RawFrame, window: Window) -> Array:
+    """At every photosite, from green ones alone."""
+    samples, layout = frame.samples[window.slices], frame.layout
+    if layout.kind == "linear":
+        return samples[..., 1].copy()
+    known = layout.colours(*window.size, window.top, window.left) == 1
+    if layout.kind == "bayer":
+        return cv2.filter2D(samples * known, -1, CROSS)
+    return _filled(samples, known)
+
+
+class _Colour:
+    """Red or blue, on a square grid: Bayer's is half the frame's size, and X-Trans's has gaps."""
+
+    def __init__(self, frame: RawFrame, colour: int, lens: Lens, noise: NoiseProfile) -> None:
+        assert lens.ca is not None
+        self.layout, self.colour, self.noise = frame.layout, colour, noise
+        self.step, self.start = 1, (0, 0)
+        if self.layout.kind == "bayer":
+            self.step, self.start = 2, np.argwhere(self.layout.pattern == colour)[0].tolist()
+        plane = frame.samples[..., colour] if self.layout.kind == "linear" else frame.samples
+        self.sites = plane[self.start[0] :: self.step, self.start[1] :: self.step]
+
+        corner, (height, width) = lens.corner(frame.size), frame.size
+        places = np.array(np.meshgrid(*map(node_places, self.sites.shape[::-1]))) - 0.5
+        x, y = places_px = places * self.step + np.reshape(self.start[::-1], (2, 1, 1))
+        points = grid_of(corner, (y[:, 0] + 0.5) / height, (x[0] + 0.5) / width)
+        shift = (lens.ca.beside(points)[colour // 2] - points) / 2
+        shift_px = np.array([shift.real / corner.real * width, shift.imag / corner.imag * height])
+        self.reach_px = float(abs(shift_px).max())
+        self.drawn = (places + shift_px / self.step).astype("f4")
+        """Where on the grid the lens drew what belongs at each site."""
+        self.belongs = (places_px - shift_px).astype("f4")
+        """Where in the frame green saw what each site saw."""
+
+    def move(self, tile: Window, original: Array, green: Array, green_window: Window) -> None:
+        step, kind, noise = self.step, self.layout.kind, self.noise
+        edges = zip(tile, 2 * self.start, strict=True)
+        window = Window(*(-((start - edge) // step) for edge, start in edges))
+        if min(window.size) == 0:
+            return
+        reach = math.ceil(self.reach_px / step)
+        outer = window.grown(reach + 4, 1, whole(original.shape))
+        inner, at = window.within(outer).slices, positions(self.drawn, window, outer)
+        values = original[outer.slices]
+        seen = read_at(green, positions(self.belongs, outer, green_window), cv2.INTER_LINEAR)
+        if kind == "xtrans":
+            known = self.layout.colours(*outer.size, outer.top, outer.left) == self.colour
             values, seen = _filled(values, known), _filled(seen, known)
-        level = cv2.blur(seen, (3, 3)).clip(0)
-        if layout.kind == "linear":
+        level = cv2.blur(seen, (3, 3)).clip(0, np.inf)
+        if kind == "linear":
             moved = read_at(values, at, cv2.INTER_CUBIC)
         else:
             # Only the difference from green is interpolated: green has the detail between photosites.
-            ratio = cv2.blur(values, (3, 3)).clip(0) / (level + 3 * noise.read_sigma_dn + 1)
-            np.minimum(ratio, MOST_RATIO, out=ratio)
+            ratio = cv2.blur(values, (3, 3)) / (level + (3 * noise.read_sigma_dn + 1))
+            ratio.clip(0, MOST_RATIO, out=ratio)
             moved = read_at(values - ratio * seen, at, cv2.INTER_CUBIC)
-            moved += ratio[inner] * green[grid][strip.slices]
+            top = window.top * step + self.start[0] - green_window.top
+            left = window.left * step + self.start[1] - green_window.left
+            moved += ratio[inner] * green[top::step, left::step][whole(window.size).slices]
         # A cubic would ring around lamps, and lift clipped areas past their level.
-        np.maximum(moved, read_at(cv2.erode(values, square), at, cv2.INTER_NEAREST), out=moved)
-        np.minimum(moved, read_at(cv2.dilate(values, square), at, cv2.INTER_NEAREST), out=moved)
+        square = np.ones((2 * (reach + (kind == "xtrans")) + 1,) * 2, np.uint8)
+        np.maximum(moved, cv2.erode(values, square)[inner], out=moved)
+        np.minimum(moved, cv2.dilate(values, square)[inner], out=moved)
         contrast = cv2.morphologyEx(seen, cv2.MORPH_GRADIENT, square)[inner]
-        share = (contrast / (EDGE_SIGMAS * np.sqrt(noise.variance(level[inner])) + 1e-3) - 1).clip(
-            0, 1
-        )
-        sites[strip.slices] = own + (moved - own) * (share * known[inner] if is_sparse else share)
-
-
-def _shift_px(lens: Lens, colour: int, places_px: Array, size: Size) -> Array:
-    """The x and y by which the lens drew this colour away from green."""
-    assert lens.ca is not None
-    corner, (height, width) = lens.corner(size), size
-    points = grid_of(corner, (places_px[1, :, 0] + 0.5) / height, (places_px[0, 0] + 0.5) / width)
-    shift = (lens.ca.beside(points)[colour // 2] - points) / 2
-    return np.array([shift.real / corner.real * width, shift.imag / corner.imag * height])
-
-
-def _strips(size: tuple[int, ...], margin: int) -> Iterator[tuple[Window, Window]]:
-    """Each without its margin, and with it."""
-    for top in range(0, size[0], STRIP_ROWS):
-        strip = Window(top, 0, min(top + STRIP_ROWS, size[0]), size[1])
-        yield strip, strip.grown(margin, 1, whole(size))
+        sigma = np.sqrt(noise.gain_dn * level[inner] + (noise.read_sigma_dn**2 + 1e-6))
+        share = (contrast / (EDGE_SIGMAS * sigma) - 1).clip(0, 1)
+        if kind == "xtrans":
+            share *= known[inner]
+        own = original[window.slices]
+        self.sites[window.slices] = own + (moved - own) * share
 
 
 def _filled(values: Array, known: Array) -> Array:
