@@ -18,7 +18,7 @@ FAULTS: tuple[LensFault, ...] = get_args(LensFault)
 RADII = np.linspace(0, 2, 513)
 """The distances from a centre at which curves are tabulated."""
 GAIN_NODES = 128
-"""Gains are tabulated at this many points from edge to edge, down and across."""
+"""Gains are tabulated at the middles of this many equal cells, down and across."""
 
 
 def grid_of(corner: complex, down: Array, across: Array) -> Array:
@@ -27,7 +27,7 @@ def grid_of(corner: complex, down: Array, across: Array) -> Array:
 
 
 def gain_points(corner: complex) -> Array:
-    shares = np.linspace(0, 1, GAIN_NODES)
+    shares = (np.arange(GAIN_NODES) + 0.5) / GAIN_NODES
     return grid_of(corner, shares, shares)
 
 
@@ -68,9 +68,9 @@ class Vignetting:
         )
 
     def at(self, points: Array, corner: complex) -> Array:
-        half = (GAIN_NODES - 1) / 2
+        half = GAIN_NODES / 2
         rows, columns = points.imag / corner.imag + 1, points.real / corner.real + 1
-        return bilinear(self.gains, rows * half, columns * half)
+        return bilinear(self.gains, rows * half - 0.5, columns * half - 0.5)
 
     def is_plausible(self) -> bool:
         return bool(((self.gains > 0.1) & (self.gains < 50)).all())
@@ -102,7 +102,7 @@ class Distortion:
         """The inverse of `on_sensor`."""
         drawn = np.maximum.accumulate(RADII * self.scales)
         radial_part = points
-        for _ in range(4):
+        for _ in range(6):
             z = radial_part - self.centre
             found = self.centre + z / np.interp(abs(z), drawn, self.scales)
             radial_part = radial_part + points - self.on_sensor(found)
@@ -110,7 +110,7 @@ class Distortion:
 
     def zoom_to_fill(self, corner: complex) -> float:
         """The widest view, as a share of the frame, in which the sensor leaves no edge empty."""
-        shares, ends = np.linspace(0, 1, 65), np.array([0, 1])
+        shares, ends = np.linspace(0, 1, 1025), np.array([0, 1])
         rim = np.r_[grid_of(corner, shares, ends).ravel(), grid_of(corner, ends, shares).ravel()]
         picture = self.in_picture(rim)
         zoom = float(

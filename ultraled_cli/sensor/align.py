@@ -24,6 +24,7 @@ MOST_RATIO = 2
 EDGE_SIGMAS = 2.5
 """Where green varies by less than this, nothing moves, and the noise stays as the networks know it."""
 CROSS = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]], np.float32) / 4
+PAIR = np.array([[0.5, 0, 0.5]], np.float32)
 TENT = np.array([1e-3, 0.5, 1, 0.5, 1e-3], np.float32)
 
 
@@ -52,7 +53,10 @@ def _green(frame: RawFrame, window: Window) -> Array:
     known = layout.colours(*window.size, window.top, window.left) == 1
     if layout.kind == "bayer":
         return cv2.filter2D(samples * known, -1, CROSS)
-    return _filled(samples, known)
+    # Each red or blue of X-Trans lies between two greens, in its row or in its column.
+    beside = layout.colours(window.size[0], window.size[1] + 2, window.top, window.left - 1) == 1
+    across, down = (cv2.filter2D(samples, -1, pair) for pair in (PAIR, PAIR.T))
+    return np.where(known, samples, np.where(beside[:, :-2] & beside[:, 2:], across, down))
 
 
 class _Colour:
@@ -113,8 +117,7 @@ class _Colour:
         share = (contrast / (EDGE_SIGMAS * sigma) - 1).clip(0, 1)
         if kind == "xtrans":
             share *= known[inner]
-        own = original[window.slices]
-        self.sites[window.slices] = own + (moved - own) * share
+        self.sites[window.slices] += (moved - values[inner]) * share
 
 
 def _filled(values: Array, known: Array) -> Array:

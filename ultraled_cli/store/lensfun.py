@@ -39,25 +39,30 @@ def look_up(name: str | None, metadata: Metadata, size: tuple[int, int], corner:
     mount = bodies[0].mount if bodies else None
     entries = _built_in(mount) or _named(name or "", mount)
     crop = _crop_factor(bodies, metadata, size)
-    if not entries or crop is None:
-        return Lens()
-    shortest, longest = entries[0].min_focal, entries[0].max_focal
-    focal_mm = metadata.focal_length_mm or (shortest if shortest == longest else 0)
-    # Outside its own range, a lens is behind a converter.
-    if not 0.95 * shortest <= focal_mm <= 1.05 * longest:
-        return Lens()
     lens = Lens()
-    # A calibration says nothing of what lies outside the sensor that it was made on.
-    covering = [entry for entry in entries if entry.crop_factor <= crop * SAME_FORMAT]
-    for entry in sorted(covering, key=lambda entry: abs(entry.crop_factor - crop)):
-        lens = lens.filled_from(_faults(entry, crop, focal_mm, metadata, corner))
+    if crop is None:
+        return lens
+    for entry in sorted(entries, key=lambda entry: abs(entry.crop_factor - crop)):
+        shortest, longest = entry.min_focal, entry.max_focal
+        focal_mm = metadata.focal_length_mm or (shortest if shortest == longest else 0)
+        # Outside its own range, a lens is behind a converter, or is a phone's other camera.
+        is_in_range = 0.95 * shortest <= focal_mm <= 1.05 * longest
+        # A calibration says nothing of what lies outside the sensor that it was made on.
+        if focal_mm and is_in_range and entry.crop_factor <= crop * SAME_FORMAT:
+            lens = lens.filled_from(_faults(entry, crop, focal_mm, metadata, corner))
     return lens
 
 
 @cache
 def _bodies(make: str, model: str) -> list[Any]:
     """A camera has one entry for each shape of picture that it can take."""
-    return _database().find_cameras(make, model) if make and model else []
+    key = _body_key(make, model)
+    return [body for body in _database().cameras if _body_key(body.maker, body.model) == key]
+
+
+def _body_key(make: str, model: str) -> tuple[list[str], list[str]]:
+    """Firms change all of their name but its first word."""
+    return make.lower().split()[:1], model.lower().split()
 
 
 def _built_in(mount: str | None) -> list[Entry]:

@@ -55,7 +55,10 @@ def _read(file: BinaryIO, size: tuple[int, int]) -> Lens:
     first = _directory(file)
     if head.startswith(b"IIU\0"):
         return _panasonic(first[PANASONIC_DISTORTION][0], np.hypot(*size) / 2)
-    for tags in (first, *(_directory(file, int(at)) for at in _numbers(first, SUB_DIRECTORIES))):
+    for tags in (
+        first,
+        *(_directory(file, int(at)) for at in _numbers(first, SUB_DIRECTORIES)[:8]),
+    ):
         if tags.keys() & set(SONY_LENS_TABLES):
             return _sony(tags, corner)
     note = _directory(file, first[EXIF_DIRECTORY])[MAKER_NOTE] if EXIF_DIRECTORY in first else b""
