@@ -29,7 +29,7 @@ def gain_for(blur_px: float) -> float:
 
     Tuned on the slanted edges of benchmarks/sharpness.py.
     """
-    return float(np.interp(blur_px, [0.4, 0.5, 0.7, 0.9, 1.2], [2, 2.7, 5.2, 6, 7.5]))
+    return float(np.interp(blur_px, [0.4, 0.5, 0.7, 0.9, 1.2], [2, 2.7, 5.9, 6.5, 7.5]))
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ Reader = Callable[[Window], list[Tensor]]
 class Warp(Stage):
     """RGB in and out. Brightness is read by a cubic, and colour, which has less detail, linearly.
 
-    No pixel gets darker than those around it: a cubic would ring every lamp with black.
+    A pixel goes at most half way to the darkest around it: a cubic would ring every lamp with black.
     """
 
     nodes: Array
@@ -44,7 +44,8 @@ class Warp(Stage):
     def __call__(self, tile: Tile, window: Window) -> Tensor:
         colours = tile.planes.split(1, 1)
         light = _sum(colours)
-        read = reader(self.nodes, tile.window, [*colours, lowest_nearby(light)], light)
+        floor = lowest_nearby(light).lerp_(light, 0.5)
+        read = reader(self.nodes, tile.window, [*colours, floor], light)
         result = Tile(light.new_empty((1, 3, *window.size)), window)
         for strip in strips(window, light.device):
             *moved, lowest, cubic = read(strip)
