@@ -1,6 +1,7 @@
 """The Python API. An `Engine` loads each model once, and takes files or arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,13 +22,23 @@ from ultraled_cli.pictures import Photo, Picture
 from ultraled_cli.pipelines.choices import format_for, model_for
 from ultraled_cli.pipelines.export import for_export
 from ultraled_cli.pipelines.find_lens import lens_report
-from ultraled_cli.pipelines.prepare import Prepared, prepare, prepare_file
+from ultraled_cli.pipelines.merge import prepare_burst
+from ultraled_cli.pipelines.prepare import Prepared, own_copy, prepare, prepare_file
 from ultraled_cli.pipelines.raw import develop
-from ultraled_cli.pipelines.recipe import Recipe, identify, identify_array, settings_of
+from ultraled_cli.pipelines.recipe import (
+    Recipe,
+    Source,
+    identify,
+    identify_array,
+    identify_burst,
+    settings_of,
+)
 from ultraled_cli.pipelines.rise import brighten
 from ultraled_cli.runtime.device import choose_device
 from ultraled_cli.runtime.tiling import Progress, Tiler
 from ultraled_cli.store.models import is_shipped
+
+Raw = str | Path | RawFrame
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,8 @@ class Result:
     """What a file of each format would say of its job."""
     lens: dict[str, Any] | None = None
     """Which lens was found and what was corrected, as `--json` gives it."""
+    merged: tuple[Path, ...] = ()
+    """The files that were merged into the first frame."""
 
     @property
     def pixels(self) -> Array:
@@ -55,7 +68,8 @@ class Result:
         kind = format_of(path)
         if kind is None:
             raise UsageError(f"{path}: end the name in .tiff, .jpg, .png, .webp or .dng")
-        if path.exists() and self.source and self.source.exists() and path.samefile(self.source):
+        inputs = [file for file in (self.source, *self.merged) if file and file.exists()]
+        if path.exists() and any(map(path.samefile, inputs)):
             raise UsageError(f"{path}: an input is never overwritten; choose another name")
         if kind == "jpeg" and self.options.format == "ultrahdr":
             kind = "ultrahdr"
@@ -69,7 +83,10 @@ class Result:
 
 
 class Engine:
-    """Keyword arguments, here and in each method, are fields of `Options`."""
+    """Keyword arguments, here and in each method, are fields of `Options`.
+
+    A list of RAW frames is merged into the first of them.
+    """
 
     def __init__(self, options: Options | None = None, **settings: Any) -> None:
         self.options = replace(options or Options(), **settings)
@@ -77,13 +94,13 @@ class Engine:
         self._tilers: dict[tuple[str, int | None, int | None], Tiler] = {}
 
     def enhance(
-        self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any
+        self, raw: Raw | Sequence[Raw], progress: Progress | None = None, **settings: Any
     ) -> Result:
         """Lift and clean a RAW frame. The pixels are 16-bit sRGB unless the settings say otherwise."""
         return self._run("enhance", raw, progress, settings)
 
     def denoise(
-        self, raw: str | Path | RawFrame, progress: Progress | None = None, **settings: Any
+        self, raw: Raw | Sequence[Raw], progress: Progress | None = None, **settings: Any
     ) -> Result:
         """Clean and demosaic without a lift. The pixels are a linear DNG's."""
         return self._run("denoise", raw, progress, settings)
@@ -99,11 +116,17 @@ class Engine:
     ) -> Result:
         options = replace(self.options, **settings)
         recipe = Recipe(command, options)
-        if command == "rise" and isinstance(source, np.ndarray):
+        if command != "rise" and isinstance(source, Sequence) and not isinstance(source, str):
+            if len(source) == 0:
+                raise UsageError("there are no frames in the list")
+            if len(source) == 1:
+                return self._run(command, source[0], progress, settings)
+            result, known = self._merge(command, source, options, progress or (lambda _: None))
+        elif command == "rise" and isinstance(source, np.ndarray):
             result = self.process(command, as_photo(source), options, progress)
             known = identify_array(source)
         elif isinstance(source, RawFrame):
-            result = self.process(command, prepare(_own_copy(source), options), options, progress)
+            result = self.process(command, prepare(own_copy(source), options), options, progress)
             known = identify_array(source.samples)
         else:
             path = Path(source)
@@ -112,6 +135,20 @@ class Engine:
                 loaded = read_photo(path) if command == "rise" else prepare_file(path, options)
                 result = replace(self.process(command, loaded, options, progress), source=path)
         return replace(result, record_as=partial(recipe.record, known))
+
+    def _merge(
+        self, command: Command, burst: Sequence[Raw], options: Options, progress: Progress
+    ) -> tuple[Result, Source]:
+        frames = [frame if isinstance(frame, RawFrame) else Path(frame) for frame in burst]
+        known, count = identify_burst([_identified(frame) for frame in frames]), len(frames)
+        first = frames[0] if isinstance(frames[0], Path) else None
+        with naming(first) if first else nullcontext():
+            loaded = prepare_burst(frames, options, progress=lambda index: progress(index / count))
+            result = self.process(
+                command, loaded, options, lambda share: progress((count - 1 + share) / count)
+            )
+        others = tuple(frame for frame in frames[1:] if isinstance(frame, Path))
+        return replace(result, source=first, merged=others), known
 
     def load(self, path: Path, options: Options) -> tuple[Model, Tiler]:
         """The model and workers for these settings, made on first use."""
@@ -158,12 +195,8 @@ class Engine:
         )
 
 
-def _own_copy(frame: RawFrame) -> RawFrame:
-    """Preparing changes the samples, and one numpy double among the levels would widen them."""
-    return replace(
-        frame,
-        samples=frame.samples.astype(np.float32, order="C"),
-        white_dn=float(frame.white_dn),
-        black_dn=float(frame.black_dn),
-        baseline_ev=float(frame.baseline_ev),
-    )
+def _identified(frame: Path | RawFrame) -> Source:
+    if isinstance(frame, RawFrame):
+        return identify_array(frame.samples)
+    with naming(frame):
+        return identify(frame)

@@ -1,12 +1,15 @@
 """What a file says of its shot."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 Tags = dict[int, tuple[int, Any]]
 """A TIFF directory: tag code to (TIFF type, value). Rationals are pairs of integers."""
 
 FOCUS_DISTANCE, FOCAL_LENGTH, FOCAL_LENGTH_35MM, LENS_MODEL = 37382, 37386, 41989, 42036
+TAKEN, TAKEN_FRACTION, CHANGED, CHANGED_FRACTION = 36867, 37521, 306, 37520
 
 
 class Property(NamedTuple):
@@ -49,6 +52,21 @@ class Metadata:
         make, model = self.make or "", self.model or ""
         brand = make.split(" ")[0].lower()
         return (model if model.lower().startswith(brand) else f"{make} {model}").strip() or None
+
+    @property
+    def taken(self) -> datetime | None:
+        """By the camera's clock."""
+        for tags, code, fraction_code in (
+            (self.exif_tags, TAKEN, TAKEN_FRACTION),
+            (self.main_tags, CHANGED, CHANGED_FRACTION),
+        ):
+            fraction = (tag_text(self.exif_tags, fraction_code) or "").strip(" \0")
+            with suppress(ValueError):
+                moment = datetime.strptime((tag_text(tags, code) or "")[:19], "%Y:%m:%d %H:%M:%S")
+                return moment + timedelta(
+                    seconds=float(f"0.{fraction}") if fraction.isdecimal() else 0
+                )
+        return None
 
     @property
     def lens(self) -> str | None:

@@ -9,6 +9,7 @@ import pkgutil
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +17,10 @@ from ultraled_cli.errors import UltraledError, describe
 
 # The path arrives first, so that the child imports this very package and nothing from its folder.
 _START = f"import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import {__name__} as m; m.serve()"
+
+
+class CrashError(UltraledError):
+    """The process died during a call."""
 
 
 class Decoder:
@@ -36,19 +41,27 @@ class Decoder:
         )
         self._send(self._path)
 
-    def call(self, function: str, *arguments: Any) -> Any:
-        """`function` is `module:name`, so that the caller needn't import it."""
+    def call(
+        self, function: str, *arguments: Any, progress: Callable[[int], None] | None = None
+    ) -> Any:
+        """`function` is `module:name`, so that the caller needn't import it.
+
+        If there is a `progress`, the function takes one too, and its calls are passed on.
+        """
         if self._process is None:
             self.start()
         assert self._process is not None and self._process.stdout is not None
+        answers = self._process.stdout
         try:
-            self._send((function, arguments))
-            result, error = pickle.load(self._process.stdout)
+            self._send((function, arguments, progress is not None))
+            while isinstance(answer := pickle.load(answers), int) and progress:
+                progress(answer)
         except (EOFError, OSError, pickle.UnpicklingError):
             self.close()
-            raise UltraledError(
+            raise CrashError(
                 "it crashed the decoder, and is probably damaged; copy it from the card again"
             ) from None
+        result, error = answer
         if error is not None:
             raise error
         return result
@@ -72,14 +85,20 @@ def serve() -> None:
     os.dup2(2, 1)
     for module in sys.argv[1:]:
         pkgutil.resolve_name(module)
-    while True:
-        function, arguments = pickle.load(sys.stdin.buffer)
-        pickle.dump(_answer(function, arguments), answers, pickle.HIGHEST_PROTOCOL)
+
+    def send(answer: object) -> None:
+        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()
 
+    while True:
+        function, arguments, reports = pickle.load(sys.stdin.buffer)
+        send(_answer(function, arguments, {"progress": send} if reports else {}))
 
-def _answer(function: str, arguments: tuple[Any, ...]) -> tuple[Any, UltraledError | None]:
+
+def _answer(
+    function: str, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, UltraledError | None]:
     try:
-        return pkgutil.resolve_name(function)(*arguments), None
+        return pkgutil.resolve_name(function)(*arguments, **keywords), None
     except Exception as error:
         return None, error if isinstance(error, UltraledError) else UltraledError(describe(error))

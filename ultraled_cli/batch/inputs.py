@@ -18,6 +18,8 @@ class Found:
     subfolder: Path = Path()
     error: str | None = None
     """Why `path`, a folder, couldn't be looked into."""
+    others: tuple[Path, ...] = ()
+    """The frames to merge into this one."""
 
 
 def is_input(path: Path, *, photos: bool) -> bool:

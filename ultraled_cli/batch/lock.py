@@ -20,7 +20,8 @@ def locked(jobs: Sequence[Job], outputs: Outputs, *, measure: bool) -> list[Job]
     """`jobs` are those of every shard. Without `measure`, no frame is decoded."""
     sequences = defaultdict(list)
     for job in jobs:
-        with suppress(OSError):  # It will be reported in its turn.
+        with suppress(OSError, UltraledError):  # It will be reported in its turn.
+            outputs.record(job)
             source = outputs.source(job.input)
             sequences[source.camera, source.body].append(job)
     locks: dict[Job, tuple[float, ...]] = {}

@@ -18,9 +18,11 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
     """What only `info` reports."""
+    merged: tuple[Path, ...] = ()
+    """The frames that go into `input`."""
 
     def as_json(self) -> dict[str, Any]:
         paths = {"input": str(self.input), "output": self.output and str(self.output)}
         record = vars(self) | paths | {"seconds": round(self.seconds, 3)} | self.details
-        del record["details"]
-        return record
+        del record["details"], record["merged"]
+        return record | ({"merged": list(map(str, self.merged))} if self.merged else {})

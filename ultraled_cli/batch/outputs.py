@@ -10,11 +10,11 @@ from pathlib import Path
 
 from ultraled_cli.batch.outcome import Outcome
 from ultraled_cli.batch.plan import Job, output_name
-from ultraled_cli.errors import describe
+from ultraled_cli.errors import UltraledError, describe, naming
 from ultraled_cli.files.fingerprint import digest
 from ultraled_cli.files.kinds import OUTPUT_MARK, PHOTO_SUFFIXES, RAW_SUFFIXES
 from ultraled_cli.files.record import Record, is_unedited, read_record
-from ultraled_cli.pipelines.recipe import Recipe, identify, variant_of
+from ultraled_cli.pipelines.recipe import Recipe, identify, identify_burst, variant_of
 
 TAG_CHARS = 8
 
@@ -30,7 +30,11 @@ class Outputs:
         self._by_owner, self._by_stem = cache(_outputs_by_owner), cache(_pictures_by_stem)
 
     def record(self, job: Job) -> Record:
-        return self.recipe.record(self.source(job.input), job.format, job.lock)
+        frames = [self.source(job.input)]
+        for path in job.others:
+            with naming(path):
+                frames.append(self.source(path))
+        return self.recipe.record(identify_burst(frames), job.format, job.lock)
 
     def settle(self, job: Job) -> tuple[Outcome, bool]:
         """A job's outcome so far, and whether its output may replace a file."""
@@ -41,7 +45,7 @@ class Outputs:
             return (
                 (Outcome(job.input, "failed", error=error), False) if error else self._settle(job)
             )
-        except OSError as failure:
+        except (OSError, UltraledError) as failure:
             return Outcome(job.input, "failed", error=describe(failure)), False
 
     def _settle(self, job: Job) -> tuple[Outcome, bool]:

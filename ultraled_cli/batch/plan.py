@@ -30,6 +30,12 @@ class Job:
     """Whether `-o` named this very file."""
     error: str | None = None
     lock: tuple[float, ...] = ()
+    others: tuple[Path, ...] = ()
+    """The frames to merge into `input`."""
+
+    @property
+    def frames(self) -> tuple[Path, ...]:
+        return self.input, *self.others
 
 
 def output_name(stem: str, variant: str, suffix: str) -> str:
@@ -50,9 +56,8 @@ def plan(
         )
     else:
         jobs = _named(command, inputs, None if output is None else Path(output), options)
-    sources = {
-        _identity(Path(path)) for path in [*(job.input for job in jobs), *also_read] if path
-    } - {None}
+    read = [*(frame for job in jobs for frame in job.frames), *also_read]
+    sources = {_identity(Path(path)) for path in read if path} - {None}
     for job in jobs:
         if _identity(job.output) in sources:
             raise UsageError(
@@ -77,7 +82,10 @@ def _single(command: Command, inputs: Sequence[Found], output: Path, chosen: For
         raise UsageError(f"{output}: can't write {output.suffix} files; use .tiff, .jpg or .png")
     if chosen is not None and FORMAT_SUFFIXES[chosen] != FORMAT_SUFFIXES[kind]:
         raise UsageError(f"{output}: its extension contradicts --format {chosen}; drop one of them")
-    return Job(inputs[0].path, output, chosen or kind, is_named=True, error=inputs[0].error)
+    item = inputs[0]
+    return Job(
+        item.path, output, chosen or kind, is_named=True, error=item.error, others=item.others
+    )
 
 
 def _format_for(command: Command, path: Path, options: Options) -> tuple[Format, str]:
@@ -119,5 +127,5 @@ def _named(
             copies += 1
             output = parent / output_name(f"{stem}_{copies}", variant, suffix)
         taken.add(os.path.abspath(output).lower())
-        jobs[item] = Job(path, output, kind, error=item.error)
+        jobs[item] = Job(path, output, kind, error=item.error, others=item.others)
     return [jobs[item] for item in inputs]

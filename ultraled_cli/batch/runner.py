@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ultraled_cli.batch.decoder import Decoder
+from ultraled_cli.batch.decoder import CrashError, Decoder
 from ultraled_cli.batch.outcome import Outcome
 from ultraled_cli.batch.outputs import Outputs
 from ultraled_cli.batch.plan import Job
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Runner:
-    """`report` is called once for each job, in order; `progress` with how many are done, in fractions."""
+    """`report` is called once for each job, in order; `progress` with how many frames are done."""
 
     def __init__(
         self,
@@ -36,6 +36,9 @@ class Runner:
         self.decoder = Decoder()
         self.reader, self.writer = ThreadPoolExecutor(1, "read"), ThreadPoolExecutor(1, "write")
         self.engine: Engine | None = None
+        self._jobs_done = 0.0
+        self._merged: dict[Job, int] = {}
+        """How many frames have gone into each job's first one."""
 
     def run(self, jobs: Sequence[Job]) -> None:
         def read(index: int) -> Future[Any] | Outcome | None:
@@ -61,6 +64,8 @@ class Runner:
                     self._process(job, current, index) if isinstance(current, Future) else current
                 )
                 del current
+                if job.others:
+                    self._merged[job] = len(job.others)
                 if written:
                     written.result()
                 written = self.writer.submit(self._finish, job, result, started)
@@ -75,16 +80,34 @@ class Runner:
             sweep_partials(folder)
 
     def _read(self, job: Job) -> Future[Any]:
-        module, function, arguments = (
-            ("ultraled_cli.files.read.photo", "read_photo", ())
-            if self.command == "rise"
-            else ("ultraled_cli.pipelines.prepare", "prepare_file", (self.options, job.lock))
-        )
+        if self.command == "rise":
+            module, function = "ultraled_cli.files.read.photo", "read_photo"
+        elif job.others:
+            module, function = "ultraled_cli.pipelines.merge", "prepare_burst"
+        else:
+            module, function = "ultraled_cli.pipelines.prepare", "prepare_file"
         if self.engine is None:
             self.decoder.start(module)
             # The answer needs this module, and OpenCV's import isn't safe beside another thread's.
             import_module(module)
+        if job.others:
+            return self.reader.submit(self._merge, f"{module}:{function}", job)
+        arguments = () if self.command == "rise" else (self.options, job.lock)
         return self.reader.submit(self.decoder.call, f"{module}:{function}", job.input, *arguments)
+
+    def _merge(self, function: str, job: Job) -> Any:
+        def reading(index: int) -> None:
+            self._merged[job] = index
+            self._show(self._jobs_done)
+
+        try:
+            return self.decoder.call(function, job.frames, self.options, job.lock, progress=reading)
+        except CrashError as error:
+            raise CrashError(f"{job.frames[self._merged.get(job, 0)]}: {error}") from None
+
+    def _show(self, jobs_done: float) -> None:
+        self._jobs_done = jobs_done
+        self.progress(jobs_done + sum(list(self._merged.values())))
 
     def _start_engine(self) -> None:
         if self.engine is None:
@@ -102,7 +125,7 @@ class Runner:
         options = replace(self.options, format=job.format)
         try:
             return self.engine.process(
-                self.command, loaded.result(), options, lambda share: self.progress(index + share)
+                self.command, loaded.result(), options, lambda share: self._show(index + share)
             )
         except Exception as error:
             return Outcome(job.input, "failed", error=describe(error))
@@ -112,7 +135,7 @@ class Runner:
             outcome = result if isinstance(result, Outcome) else self._write(job, result)
         except Exception as error:
             outcome = Outcome(job.input, "failed", error=describe(error))
-        self.report(replace(outcome, seconds=time.perf_counter() - started))
+        self.report(replace(outcome, seconds=time.perf_counter() - started, merged=job.others))
 
     def _write(self, job: Job, result: "Result") -> Outcome:
         """The name is settled again, since another run may have taken it in the meantime."""

@@ -46,7 +46,8 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
     jobs = jobs[share]
     counts: Counter[str] = Counter()
     started = time.perf_counter()
-    with progress_bar(command, len(jobs), quiet=settings.quiet) as show:
+    frames = sum(len(job.frames) for job in jobs)
+    with progress_bar(command, frames, quiet=settings.quiet, counted=frames > len(jobs)) as show:
 
         def report(outcome: Outcome) -> None:
             counts[outcome.status] += 1
@@ -54,7 +55,7 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
 
         if settings.dry_run:
             for job in jobs:
-                report(outputs.settle(job)[0])
+                report(replace(outputs.settle(job)[0], merged=job.others))
         else:
             from ultraled_cli.batch.runner import Runner
 
@@ -66,15 +67,21 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
 
 
 def _outputs_and_jobs(command: Command, settings: "Settings") -> tuple["Outputs", list["Job"]]:
+    from ultraled_cli.batch.bursts import as_one, by_time
     from ultraled_cli.batch.inputs import find_inputs
     from ultraled_cli.batch.lock import locked
     from ultraled_cli.batch.outputs import Outputs
     from ultraled_cli.batch.plan import plan
+    from ultraled_cli.cli.settings import seconds_of
     from ultraled_cli.pipelines.recipe import Recipe
 
     options = settings.options
     recipe = Recipe(command, options)
     inputs = find_inputs(settings.inputs, photos=command == "rise", recursive=settings.recursive)
+    if settings.merge_gap is not None:
+        inputs = by_time(inputs, seconds_of(settings.merge_gap))
+    elif settings.merge:
+        inputs = [as_one(inputs)]
     jobs = plan(command, inputs, settings.output, options)
     for kind in {job.format for job in jobs}:
         replace(options, format=kind)  # Refuses options that this format can't serve.
@@ -109,6 +116,7 @@ def _print(outcome: Outcome, *, as_json: bool, quiet: bool) -> None:
             tell(f"warning: {outcome.input}: {warning}")
         if outcome.status == "skipped":
             tell(f"skipped {outcome.input}: {outcome.output} is done; --overwrite makes it again")
+    source = f"{outcome.input} and {len(outcome.merged)} more" if outcome.merged else outcome.input
     if as_json:
         say(json.dumps(outcome.as_json()))
     elif quiet or outcome.status in ("failed", "skipped"):
@@ -116,11 +124,9 @@ def _print(outcome: Outcome, *, as_json: bool, quiet: bool) -> None:
     elif outcome.details:
         _print_details(outcome)
     elif outcome.status == "planned":
-        say(f"{outcome.input} -> {outcome.output}")
+        say(f"{source} -> {outcome.output}")
     else:
-        say(
-            f"{outcome.input} -> {outcome.output}  ratio {outcome.ratio:g}, {outcome.seconds:.1f} s"
-        )
+        say(f"{source} -> {outcome.output}  ratio {outcome.ratio:g}, {outcome.seconds:.1f} s")
 
 
 def _print_details(outcome: Outcome) -> None:

@@ -159,6 +159,12 @@ Recursive = Annotated[Flag, _batch("-r", "--recursive/--no-recursive", help="Loo
 Overwrite = Annotated[
     Flag, _batch("--overwrite/--no-overwrite", help="Make again the outputs that exist.")
 ]
+Merge = Annotated[
+    Flag, _batch("--merge", help="Make one picture of all the inputs: a burst, bracket or stack.")
+]
+MergeGap = Annotated[
+    Text, _batch(metavar="SECONDS", help="Merge each burst; a longer pause than this ends one.")
+]
 Shard = Annotated[Text, _batch(metavar="I/N", help="Take the Ith of N shares of the inputs.")]
 Json = Annotated[Flag, _batch("--json", help="Print one line of JSON for each input.")]
 Quiet = Annotated[Flag, _batch("-q", "--quiet/--no-quiet", help="Print only errors.")]

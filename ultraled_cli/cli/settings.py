@@ -1,6 +1,7 @@
 """From typed or configured values to `Options`."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from pathlib import Path
@@ -29,6 +30,8 @@ class Settings:
     json: bool = False
     quiet: bool = False
     dry_run: bool = False
+    merge: bool = False
+    merge_gap: str | None = None
 
 
 def settings_for(
@@ -80,6 +83,13 @@ def _parsed(name: str, value: Any) -> Any:
     except (ValueError, ZeroDivisionError, OverflowError):
         pass
     return FORMAT_ALIASES.get(text, text)
+
+
+def seconds_of(merge_gap: str) -> float:
+    with suppress(ValueError, ZeroDivisionError, OverflowError):
+        if (seconds := float(Fraction(merge_gap.strip().removesuffix("s")))) >= 0:
+            return seconds
+    raise UsageError(f"--merge-gap must be a number of seconds, such as 2, not {merge_gap!r}")
 
 
 def share_of(shard: str | None) -> slice:

@@ -45,16 +45,19 @@ def table(rows: Sequence[Sequence[str]]) -> None:
 
 @contextmanager
 def progress_bar(
-    label: str, total: float, *, quiet: bool = False
+    label: str, total: float, *, quiet: bool = False, counted: bool = False
 ) -> Iterator[Callable[[float], None]]:
     """Yields a function that sets how much is done. There is no bar off a terminal."""
     if quiet or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
-    with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+    columns = [*Progress.get_default_columns(), *[MofNCompleteColumn()] * counted]
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done)

@@ -37,6 +37,12 @@ class Denoiser(nn.Module):
         super().__init__()
         self.unet, self.gated = UNet(self.inputs, 12, levels), gated
 
+    def detail(self, noisy: Tensor, context: list[Tensor], cleanness: Tensor | None) -> Tensor:
+        """`cleanness` is, for each 2×2, how many times less noisy it is than its electrons say."""
+        if cleanness is None:
+            return self.unet(torch.cat([noisy, *context], 1))
+        return self.unet(torch.cat([noisy * cleanness, *context], 1)) / cleanness
+
 
 class BayerDenoiser(Denoiser):
     """For an RGGB mosaic."""
@@ -44,7 +50,12 @@ class BayerDenoiser(Denoiser):
     inputs = 4 + 6
 
     def forward(
-        self, electrons: Tensor, cells: Tensor, read_variance: Tensor, matrix: Tensor
+        self,
+        electrons: Tensor,
+        cells: Tensor,
+        read_variance: Tensor,
+        matrix: Tensor,
+        cleanness: Tensor | None = None,
     ) -> Tensor:
         sites = pack(electrons)[:, :, None]
         base = (
@@ -53,7 +64,7 @@ class BayerDenoiser(Denoiser):
             else Base(cells, read_variance, matrix)
         )
         noisy = base.departures(sites, RGGB)[:, :, 0]
-        return base.with_detail(self.unet(torch.cat([noisy, base.context], 1)))
+        return base.with_detail(self.detail(noisy, [base.context], cleanness))
 
 
 class GeneralDenoiser(Denoiser):
@@ -68,6 +79,7 @@ class GeneralDenoiser(Denoiser):
         read_variance: Tensor,
         matrix: Tensor,
         sampled: Tensor,
+        cleanness: Tensor | None = None,
     ) -> Tensor:
         """`sampled` is (N, 3, H, W): 1 where a colour was seen."""
         sites, mask = pack(electrons).unflatten(1, (-1, 4)), pack(sampled).unflatten(1, (3, 4))
@@ -77,5 +89,5 @@ class GeneralDenoiser(Denoiser):
             else Base(cells, read_variance, matrix)
         )
         noisy = base.departures(sites, slice(3)).mul_(mask).flatten(1, 2)
-        features = torch.cat([noisy, mask[:, 0], mask[:, 2], base.context], 1)
-        return base.with_detail(self.unet(features))
+        context = [mask[:, 0], mask[:, 2], base.context]
+        return base.with_detail(self.detail(noisy, context, cleanness))

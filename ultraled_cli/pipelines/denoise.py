@@ -1,11 +1,18 @@
 """Clean, demosaiced camera RGB for any window of a frame."""
 
+import math
+from collections.abc import Callable
+
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from ultraled_cli.frames import Array
 from ultraled_cli.geometry import Window
 from ultraled_cli.layouts import CELL_PX
+from ultraled_cli.nets.base import enlarged_to_sites
 from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, working_matrix
@@ -22,6 +29,7 @@ from ultraled_cli.sensor.clipping import all_clipped
 from ultraled_cli.sensor.mosaic import even_bounds, samples_in
 
 MARGIN_CELLS = 64
+WORTH_STEP, BROAD_CELLS = 9, 3
 
 
 class Denoised:
@@ -29,7 +37,7 @@ class Denoised:
 
     def __init__(self, prepared: Prepared, model: Model, tiler: Tiler) -> None:
         self.frame, self.device = prepared.frame, tiler.device
-        noise, layout = prepared.noise, prepared.frame.layout
+        noise, layout = (prepared.worth or prepared).noise, prepared.frame.layout
         self.net = (
             model.get(BayerDenoiser) if layout.kind == "bayer" else model.get(GeneralDenoiser)
         )
@@ -49,14 +57,21 @@ class Denoised:
         self.saturation_dn = prepared.saturation_dn
         coarse_net = model.get(CoarseDenoiser)
 
-        def clean(cells: Tensor) -> Tensor:
-            return coarse_net.clean_cells(cells - self.black_e, self.read_variance, layout)
+        def cleaned(worth: float) -> Tensor:
+            def clean(cells: Tensor) -> Tensor:
+                electrons, variance = (cells - self.black_e) * worth, self.read_variance * worth
+                return coarse_net.clean_cells(electrons, variance, layout) / worth
 
-        self.cells = tiler.map(clean, cells, MARGIN_CELLS, 2**OCTAVES)
+            return tiler.map(clean, cells, MARGIN_CELLS, 2**OCTAVES)
+
+        self.worth = (
+            to_planes(_with_broad(prepared.worth.frames), self.device) if prepared.worth else None
+        )
+        self.cells = cleaned(1) if self.worth is None else _blended(cleaned, self.worth[:, :1])
         self.coarse = Grid(self.cells * to_white, (CELL_PX, CELL_PX))
         """The coarse path's result, on the same scale as a window."""
 
-    def _cells_under(self, window: Window) -> Tensor:
+    def _under(self, cells: Tensor, window: Window) -> Tensor:
         """A window may start a photosite before a cell does, and reach past the last whole one."""
         rows, columns = (
             (torch.arange(side // CELL_PX, device=self.device) + (start + 1) // CELL_PX).clamp_(
@@ -66,7 +81,28 @@ class Denoised:
                 window[:2], window.size, self.cells.shape[2:], strict=True
             )
         )
-        return self.cells[:, :, rows[:, None], columns]
+        return cells[:, :, rows[:, None], columns]
+
+    def _of_merge(
+        self, electrons: Tensor, cells: Tensor, mask: list[Tensor], window: Window
+    ) -> Tensor:
+        """A sum of n frames has n times the electrons and the read variance.
+
+        The network would take a quick change of n for an edge, and fringe it. So n follows only
+        the broad changes, and it is told the rest as cleanness.
+        """
+        assert self.worth is not None
+        worth, broad = self._under(self.worth, window).split(1, 1)
+        # The base is enlarged as a root of the light, so n must be too.
+        at_pixels = functional.interpolate(enlarged_to_sites(broad.sqrt()).square_(), window.size)
+        return self.net(
+            electrons * at_pixels,
+            cells * broad,
+            self.read_variance * broad,
+            self.matrix,
+            *mask,
+            enlarged_to_sites((worth / broad).sqrt_()),
+        ).div_(at_pixels)
 
     def __call__(self, window: Window) -> Tensor:
         frame, kind, unet = self.frame, self.frame.layout.kind, self.net.unet
@@ -75,9 +111,11 @@ class Denoised:
         electrons = to_planes(samples, self.device).clamp(max=self.saturation_dn)
         electrons = electrons.div_(self.gain_dn).sub_(self.black_e)
         mask = [] if kind == "bayer" else [sampled_planes(frame.layout, outer, self.device)]
-        rgb: Tensor = self.net(
-            electrons, self._cells_under(outer), self.read_variance, self.matrix, *mask
-        )
+        cells = self._under(self.cells, outer)
+        if self.worth is None:
+            rgb = self.net(electrons, cells, self.read_variance, self.matrix, *mask)
+        else:
+            rgb = self._of_merge(electrons, cells, mask, outer)
         inner = window.within(outer).slices
         rgb = mix(self.to_camera, rgb)[(..., *inner)]
         # A network's guess at a clipped area's edge can fall short in one colour, and tint it.
@@ -87,6 +125,34 @@ class Denoised:
                 to_planes(is_clipped, self.device), self.saturation_dn / frame.white_dn
             )
         return rgb[:, 1:2].expand_as(rgb) if kind == "mono" else rgb
+
+
+def _with_broad(worth: Array) -> Array:
+    """Beside each cell's worth, a smooth one that is seldom above it."""
+    least = cv2.erode(worth, np.ones((2 * BROAD_CELLS + 1,) * 2, np.uint8))
+    broad = np.exp(cv2.GaussianBlur(np.log(least), (0, 0), BROAD_CELLS))
+    return np.dstack([worth, broad])
+
+
+def _blended(cleaned: Callable[[float], Tensor], worth: Tensor) -> Tensor:
+    """Cells that are each cleaned for their own noise, from a few runs that each assume one level.
+
+    In a single run, the coarse network would take changes of `worth` for the scene's own.
+    """
+    place = worth.log()
+    low, high = np.quantile(place[..., ::2, ::2].cpu().numpy(), [0.0005, 0.9]).tolist()
+    steps = math.ceil((high - low) / math.log(WORTH_STEP) - 0.1)
+    if steps == 0:
+        return cleaned(math.exp(high))
+    place = ((place - low) / (high - low)).clamp_(0, 1) * steps
+    return sum(
+        (
+            cleaned(math.exp(low + (high - low) * step / steps))
+            * (1 - (place - step).abs()).clamp_(0)
+            for step in range(steps + 1)
+        ),
+        torch.zeros(()),
+    )
 
 
 def engine_scene(prepared: Prepared, model: Model, tiler: Tiler) -> Scene:

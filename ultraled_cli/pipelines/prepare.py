@@ -18,6 +18,7 @@ from ultraled_cli.sensor import exposure
 from ultraled_cli.sensor.align import align_colours
 from ultraled_cli.sensor.banding import remove_banding
 from ultraled_cli.sensor.black import restore_clipped_black
+from ultraled_cli.sensor.burst.shot import Shot, Worth
 from ultraled_cli.sensor.clipping import saturation_dn
 from ultraled_cli.sensor.dark_frame import check_dark_frame, subtract_dark
 from ultraled_cli.sensor.hot_pixels import patch_hot_pixels
@@ -45,6 +46,8 @@ class Prepared:
     warnings: tuple[str, ...] = ()
     compensation: float = 1
     """A locked frame's gain beyond its sequence's ratio. It is part of `frame.baseline_ev`."""
+    worth: Worth | None = None
+    """For a merge, whose `noise` is only that of its usual cell."""
 
     @property
     def balanced_to_srgb(self) -> Array:
@@ -61,12 +64,26 @@ class Prepared:
 
 
 def prepare_file(path: Path, options: Options, lock: tuple[float, ...] = ()) -> Prepared:
-    prepared = prepare(read_raw(path, options.black_level), options)
-    return _held(prepared, Lock(*lock), options) if lock else prepared
+    return held(prepare(read_raw(path, options.black_level), options), lock, options)
+
+
+def own_copy(frame: RawFrame) -> RawFrame:
+    """Preparing changes the samples, and one numpy double among the levels would widen them."""
+    return replace(
+        frame,
+        samples=frame.samples.astype(np.float32, order="C"),
+        white_dn=float(frame.white_dn),
+        black_dn=float(frame.black_dn),
+        baseline_ev=float(frame.baseline_ev),
+    )
 
 
 def prepare(frame: RawFrame, options: Options) -> Prepared:
-    """Mends `frame.samples` in place."""
+    return decided(mend(frame, options), options)
+
+
+def mend(frame: RawFrame, options: Options, noise: NoiseProfile | None = None) -> Shot:
+    """Changes `frame.samples` in place. `noise` is measured unless it is given."""
     samples, layout = frame.samples, frame.layout
     restore_clipped_black(samples, layout)
     calibration = calibration_for(frame)
@@ -76,11 +93,18 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
     elif calibration and options.black_level is None:
         for colour, plane in colour_planes(samples, layout):
             plane -= calibration.bias_dn[colour]
-    noise = calibration.noise if calibration else noise_of(frame)
+    noise = calibration.noise if calibration else noise or noise_of(frame)
     if options.strength > 0:
         patch_hot_pixels(samples, layout, noise)
         remove_banding(samples, layout, noise)
-    cells = bin_cells(samples, layout)
+    clipping_dn = saturation_dn(samples, layout, frame.white_dn)
+    return Shot(frame, noise, bin_cells(samples, layout), clipping_dn)
+
+
+def decided(shot: Shot, options: Options) -> Prepared:
+    """With its white, ratio and lens chosen."""
+    frame, noise, cells, clipping_dn = shot.frame, shot.noise, shot.cells, shot.saturation_dn
+    samples, layout = frame.samples, frame.layout
     is_mono = layout.kind == "mono"
     neutral = np.ones(3, np.float32)
     if not is_mono:
@@ -89,8 +113,7 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
     warnings = []
     if frame.colour.xyz_to_camera is None and not is_mono:
         warnings.append("no colour matrix is known for this camera, so colours may be off")
-    clipping_dn = saturation_dn(samples, layout, frame.white_dn)
-    as_shot = None if calibration else _white_for_black_meter(frame, cells, options)
+    as_shot = None if calibration_for(frame) else _white_for_black_meter(frame, cells, options)
     lens = find_lens(frame, cells, noise, clipping_dn, options)
     if lens.ca and "ca" in asked_faults(options):
         align_colours(frame, lens, noise)
@@ -150,8 +173,11 @@ def lock_for(path: Path, options: Options) -> Lock:
     return Lock(prepared.ratio, red, green, blue, *measured)
 
 
-def _held(prepared: Prepared, lock: Lock, options: Options) -> Prepared:
+def held(prepared: Prepared, values: tuple[float, ...], options: Options) -> Prepared:
     """The ratio sets the tone as well as the lift, so a frame's own share is a plain gain."""
+    if not values:
+        return prepared
+    lock = Lock(*values)
     frame, gain = prepared.frame, prepared.ratio / lock.ratio
     if options.is_metered:
         gain = compensation(lock, *exposure_and_level(frame, prepared.cells))

@@ -1,7 +1,8 @@
 """What decides a job's picture: its source, its command and its settings. Nothing is decoded."""
 
 import hashlib
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,16 @@ def identify(path: Path) -> Source:
 
 def identify_array(values: Array) -> Source:
     return Source(digest(values.shape, hashlib.sha256(values.ravel().data).digest()))
+
+
+def identify_burst(frames: Sequence[Source]) -> Source:
+    """A merge is a picture of its own, known by all its frames and by which is the first."""
+    first, *others = frames
+    if not others:
+        return first
+    others.sort(key=lambda frame: frame.fingerprint)
+    known_by = digest(first.fingerprint, [frame.fingerprint for frame in others])
+    return replace(first, fingerprint=known_by)
 
 
 def settings_of(options: Options) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import torch
 
 from ultraled_cli.frames import RawFrame
 from ultraled_cli.geometry import Size
+from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import Scene
 from ultraled_cli.planes.grid import Grid
@@ -20,10 +21,18 @@ def noise_stages(prepared: Prepared, strength: float, *, grain: bool) -> list[St
     """These read the frame's samples, so they are for the full size only."""
     frame, stages = prepared.frame, list[Stage]()
     if grain and (share := grain_share(prepared.noise, frame.white_dn, prepared.ratio)):
-        stages.append(Grain(frame, prepared.ratio, share))
+        stages.append(Grain(frame, prepared.ratio, share, _evenness(prepared)))
     if strength < 1:
         stages.append(Noise(frame, 1 - strength))
     return stages
+
+
+def _evenness(prepared: Prepared) -> Grid | None:
+    """Where a merge has left more noise than usual, less of it makes the same grain."""
+    if prepared.worth is None:
+        return None
+    factors = (prepared.worth.frames / prepared.worth.usual).clip(max=1) ** 0.5
+    return Grid(to_planes(factors, torch.device("cpu")), (CELL_PX, CELL_PX))
 
 
 def shading_of(frame: RawFrame, size: Size, device: torch.device) -> Grid | None:

@@ -9,6 +9,7 @@ from torch import Tensor
 from ultraled_cli.frames import NoiseProfile, RawFrame
 from ultraled_cli.geometry import Window, whole
 from ultraled_cli.planes.demosaic import spread
+from ultraled_cli.planes.grid import Grid
 from ultraled_cli.planes.pointwise import channel_mean
 from ultraled_cli.render.stages import PixelStage, Stage, Tile
 from ultraled_cli.runtime.device import sampled_planes, to_planes
@@ -43,6 +44,8 @@ class Grain(PixelStage):
     frame: RawFrame
     ratio: float
     share: float
+    evenness: Grid | None = None
+    """A factor on the share, for a frame whose noise differs from place to place."""
 
     def apply(self, rgb: Tensor, window: Window) -> Tensor:
         light = channel_mean(rgb).clamp_(min=0).add_(SHADOW / self.ratio)
@@ -51,6 +54,8 @@ class Grain(PixelStage):
             removed.mul_(sampled_planes(self.frame.layout, window, rgb.device))
             light /= 3
         step = channel_mean(removed).div_(light).mul_(self.share)
+        if self.evenness:
+            step.mul_(self.evenness.enlarged(window).to(rgb.device))
         return torch.addcmul(rgb, rgb, step.clamp_(-LARGEST_STEP, LARGEST_STEP))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.frames import Array, RawFrame
 from ultraled_cli.layouts import CELL_PX, Layout
-from ultraled_cli.sensor.exposure import body_of
+from ultraled_cli.sensor.exposure import sensor_difference
 from ultraled_cli.sensor.mosaic import bin_cells, colour_planes
 
 SAME_WITHIN = 0.1
@@ -21,12 +21,8 @@ GLOW_CELLS_PX = (128, 24)
 def check_dark_frame(dark: RawFrame, frame: RawFrame) -> None:
     """Refuse one that would put a pattern into the frame instead of taking one out."""
     its, ours = dark.metadata, frame.metadata
-    if its.camera and ours.camera and its.camera.casefold() != ours.camera.casefold():
-        raise UltraledError(f"from another camera, {its.camera}; shoot it with the {ours.camera}")
-    if len({body_of(its), body_of(ours)} - {None}) > 1:
-        raise UltraledError("from another camera of this model; shoot it with the same one")
-    if dark.samples.shape != frame.samples.shape or dark.layout.phase() != frame.layout.phase():
-        raise UltraledError("from another sensor or image size; shoot it with the same settings")
+    if difference := sensor_difference(dark, frame):
+        raise UltraledError(f"{difference}; shoot it with the same camera and settings")
     for name, stated, wanted in (
         ("ISO", its.iso, ours.iso),
         ("shutter time", its.shutter_s, ours.shutter_s),

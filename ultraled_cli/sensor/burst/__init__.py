@@ -1,0 +1,1 @@
+"""Aligning the frames of a burst, and merging them into the first one's own mosaic."""
