@@ -1,93 +1,95 @@
 """The full-size denoisers. They demosaic as they denoise, and are told the noise."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ultraled_cli.frames import Array
 from ultraled_cli.nets.base import Base
 from ultraled_cli.nets.gated import GatedBase
 from ultraled_cli.nets.unet import Level, UNet
 from ultraled_cli.planes.packing import pack
+from ultraled_cli.planes.pointwise import mix
 
 RGGB = [0, 1, 1, 2]
 
 
-def working_matrix(camera_to_srgb: Array) -> tuple[Array, float]:
-    """The matrix to the space of the networks' output, and the factor from there to sRGB.
-
-    Grey keeps its mean count of electrons in that space.
-    """
-    grey = float(np.linalg.inv(camera_to_srgb).sum(1).mean())
-    return (camera_to_srgb * grey).astype(np.float32), 1 / grey
+USUAL_MATRIX = ((1.65, -0.55, -0.1), (-0.15, 1.57, -0.42), (0, -0.45, 1.45))
+"""From a usual camera's white-balanced channels to sRGB."""
 
 
-class Denoiser(nn.Module):
-    """From electrons, (N, 1 or 3, H, W), to clean RGB in the working space.
-
-    `cells` is the coarse path's result, an eighth the size. `read_variance` is one value, or one
-    for each cell. `gated` is for weights from a version 1 file.
-    """
+class Denoiser(nn.Module, ABC):
+    """`gated` is for weights from a version 1 file."""
 
     inputs: int
+    colours: slice | list[int]
+    """Which colour each plane of `sites` holds."""
 
     def __init__(self, levels: Sequence[Level], gated: bool = False) -> None:
         super().__init__()
         self.unet, self.gated = UNet(self.inputs, 12, levels), gated
 
-    def detail(self, noisy: Tensor, context: list[Tensor], cleanness: Tensor | None) -> Tensor:
-        """`cleanness` is, for each 2×2, how many times less noisy it is than its electrons say."""
-        if cleanness is None:
-            return self.unet(torch.cat([noisy, *context], 1))
-        return self.unet(torch.cat([noisy * cleanness, *context], 1)) / cleanness
+    def forward(
+        self,
+        electrons: Tensor,
+        cells: Tensor,
+        read_variance: Tensor,
+        srgb_to_camera: Tensor,
+        sampled: Tensor | None = None,
+        cleanness: Tensor | None = None,
+    ) -> Tensor:
+        """Samples, (N, 1 or 3, H, W), to clean camera RGB, both in electrons.
+
+        `cells` is the coarse path's result, an eighth the size. `read_variance` is one value, or
+        one for each cell. `sampled` is (N, 3, H, W): 1 where a colour was seen. `cleanness` is, for
+        each 2×2, how many times less noisy it is than its electrons say.
+        """
+        sites = self.sites(pack(electrons))
+        mask = None if sampled is None else pack(sampled).unflatten(1, (3, 4))
+        to_camera = self._working_to_camera(srgb_to_camera)
+        matrix = torch.linalg.inv(to_camera)
+        base = (
+            GatedBase(cells, read_variance, matrix, sites, self.colours, mask)
+            if self.gated
+            else Base(cells, read_variance, matrix)
+        )
+        noisy = base.departures(sites, self.colours)
+        if cleanness is not None:
+            noisy.mul_(cleanness[:, :, None])
+        seen = [noisy] if mask is None else [noisy.mul_(mask), mask[:, ::2]]
+        features = torch.cat([*(planes.flatten(1, 2) for planes in seen), base.context], 1)
+        detail = self.unet(features)
+        return mix(to_camera, base.with_detail(detail if cleanness is None else detail / cleanness))
+
+    @abstractmethod
+    def sites(self, packed: Tensor) -> Tensor:
+        """As (N, colours, sites, H, W)."""
+
+    def _working_to_camera(self, srgb_to_camera: Tensor) -> Tensor:
+        """The networks' output is close to sRGB, and grey keeps its mean count of electrons there.
+
+        No network can see a camera's matrix in its samples, so all are given the usual one.
+        """
+        neutral = srgb_to_camera.sum(-1, keepdim=True)
+        if not self.gated:
+            srgb_to_camera = neutral * torch.linalg.inv(neutral.new_tensor(USUAL_MATRIX))
+        return srgb_to_camera / neutral.mean(-2, keepdim=True)
 
 
 class BayerDenoiser(Denoiser):
     """For an RGGB mosaic."""
 
-    inputs = 4 + 6
+    inputs, colours = 4 + 6, RGGB
 
-    def forward(
-        self,
-        electrons: Tensor,
-        cells: Tensor,
-        read_variance: Tensor,
-        matrix: Tensor,
-        cleanness: Tensor | None = None,
-    ) -> Tensor:
-        sites = pack(electrons)[:, :, None]
-        base = (
-            GatedBase(cells, read_variance, matrix, sites, RGGB)
-            if self.gated
-            else Base(cells, read_variance, matrix)
-        )
-        noisy = base.departures(sites, RGGB)[:, :, 0]
-        return base.with_detail(self.detail(noisy, [base.context], cleanness))
+    def sites(self, packed: Tensor) -> Tensor:
+        return packed[:, :, None]
 
 
 class GeneralDenoiser(Denoiser):
     """For X-Trans, linear and monochrome frames: it is shown which colours each photosite has."""
 
-    inputs = 12 + 8 + 6
+    inputs, colours = 12 + 8 + 6, slice(3)
 
-    def forward(
-        self,
-        electrons: Tensor,
-        cells: Tensor,
-        read_variance: Tensor,
-        matrix: Tensor,
-        sampled: Tensor,
-        cleanness: Tensor | None = None,
-    ) -> Tensor:
-        """`sampled` is (N, 3, H, W): 1 where a colour was seen."""
-        sites, mask = pack(electrons).unflatten(1, (-1, 4)), pack(sampled).unflatten(1, (3, 4))
-        base = (
-            GatedBase(cells, read_variance, matrix, sites, slice(3), mask)
-            if self.gated
-            else Base(cells, read_variance, matrix)
-        )
-        noisy = base.departures(sites, slice(3)).mul_(mask).flatten(1, 2)
-        context = [mask[:, 0], mask[:, 2], base.context]
-        return base.with_detail(self.detail(noisy, context, cleanness))
+    def sites(self, packed: Tensor) -> Tensor:
+        return packed.unflatten(1, (-1, 4))

@@ -36,13 +36,16 @@ class GatedBase:
         matrix: Tensor,
         sites: Tensor,
         colours: slice | list[int],
-        mask: Tensor | float = 1,
+        mask: Tensor | None,
     ) -> None:
         level, darkest, brightest = enlarged_to_sites(_levels(cells, read_variance)).split(3, 1)
         if read_variance.shape[-1] > 1:
             read_variance = enlarged_to_sites(read_variance)
         z = stabilise(sites, read_variance[:, :, None])
-        departure = ((z - darkest[:, colours, None]) * mask).abs_().flatten(1, 2).amax(1, True)
+        departure = z - darkest[:, colours, None]
+        departure = (
+            (departure if mask is None else departure * mask).abs_().flatten(1, 2).amax(1, True)
+        )
         floor = channel_mean(darkest)
         # Beside a lamp the network's slightest error would outshine the wall, which takes no detail.
         contrast = (brightest - floor).clamp_(min=1)

@@ -15,13 +15,12 @@ from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.nets.base import enlarged_to_sites
 from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import OCTAVES, CoarseDenoiser
-from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, working_matrix
+from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.gated import MOST_GATED_E
 from ultraled_cli.nets.model import Model
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene
 from ultraled_cli.planes.grid import Grid
-from ultraled_cli.planes.pointwise import mix
 from ultraled_cli.render.highlights import CLIP_RAMP
 from ultraled_cli.runtime.device import sampled_planes, to_planes
 from ultraled_cli.runtime.tiling import Tiler
@@ -50,10 +49,9 @@ class Denoised:
         if prepared.black_meter_white is not None:
             white = torch.from_numpy(prepared.black_meter_white).to(self.device).view(1, 3, 1, 1)
             self.black_e = float(model.get(BlackMeter)(cells, self.read_variance, white))
-        matrix, _ = working_matrix(prepared.camera_to_srgb)
-        self.matrix = torch.from_numpy(matrix).to(self.device)
-        to_white = self.gain_dn / self.frame.white_dn
-        self.to_camera = torch.from_numpy(np.linalg.inv(matrix) * to_white).to(self.device)
+        to_camera = np.linalg.inv(prepared.camera_to_srgb)
+        self.to_camera = torch.from_numpy(to_camera).to(self.device)
+        self.to_white = to_white = self.gain_dn / self.frame.white_dn
         self.saturation_dn = prepared.saturation_dn
         coarse_net = model.get(CoarseDenoiser)
 
@@ -84,7 +82,7 @@ class Denoised:
         return cells[:, :, rows[:, None], columns]
 
     def _of_merge(
-        self, electrons: Tensor, cells: Tensor, mask: list[Tensor], window: Window
+        self, electrons: Tensor, cells: Tensor, mask: Tensor | None, window: Window
     ) -> Tensor:
         """A sum of n frames has n times the electrons and the read variance.
 
@@ -99,8 +97,8 @@ class Denoised:
             electrons * at_pixels,
             cells * broad,
             self.read_variance * broad,
-            self.matrix,
-            *mask,
+            self.to_camera,
+            mask,
             enlarged_to_sites((worth / broad).sqrt_()),
         ).div_(at_pixels)
 
@@ -110,14 +108,14 @@ class Denoised:
         samples = samples_in(frame, outer)
         electrons = to_planes(samples, self.device).clamp(max=self.saturation_dn)
         electrons = electrons.div_(self.gain_dn).sub_(self.black_e)
-        mask = [] if kind == "bayer" else [sampled_planes(frame.layout, outer, self.device)]
+        mask = None if kind == "bayer" else sampled_planes(frame.layout, outer, self.device)
         cells = self._under(self.cells, outer)
         if self.worth is None:
-            rgb = self.net(electrons, cells, self.read_variance, self.matrix, *mask)
+            rgb = self.net(electrons, cells, self.read_variance, self.to_camera, mask)
         else:
             rgb = self._of_merge(electrons, cells, mask, outer)
         inner = window.within(outer).slices
-        rgb = mix(self.to_camera, rgb)[(..., *inner)]
+        rgb = rgb[(..., *inner)] * self.to_white
         # A network's guess at a clipped area's edge can fall short in one colour, and tint it.
         is_clipped = all_clipped(samples, CLIP_RAMP[1] * self.saturation_dn)[inner]
         if is_clipped.any():

@@ -16,13 +16,15 @@ from ultraled_cli.lab.train.losses import as_seen, picture_loss, rms
 from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar, stack
 from ultraled_cli.layouts import CELL_PX, LAYOUTS, Kind, Layout
 from ultraled_cli.nets.coarse import CoarseDenoiser
-from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser, working_matrix
+from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.planes.demosaic import demosaic_bayer
+from ultraled_cli.planes.pointwise import mix
 from ultraled_cli.sensor.mosaic import bin_cells
 
 SHOT_PX, CROP_PX = 256, 128
 OTHER_KINDS: tuple[Kind, ...] = ("xtrans", "linear", "mono")
 TEACHER_SHARE, LITTLE_BURIED = 0.85, 0.012
+NOISELESS_WHITE_E = 1e5
 OTHER_MIX = (0.55, 0.3, 0.15)
 
 
@@ -60,10 +62,8 @@ class DenoiserTask(Task):
         misjudged = np.float32(np.exp(rng.normal(0.07, 0.1)))
         electrons = _expose(shot, layout, rng) / misjudged
         read_variance = shot.sensor.read_variance / misjudged**2 * np.exp(rng.normal(0, 0.15))
-        example, to_srgb = denoiser_inputs(
-            self.coarse, electrons, read_variance, layout, shot.optics
-        )
-        example["lift"] = planes(shot.lift * (to_srgb * misjudged / shot.sensor.white_e))
+        example = denoiser_inputs(self.coarse, electrons, read_variance, layout, shot.optics)
+        example["lift"] = planes(shot.lift * (misjudged / shot.sensor.white_e))
         clean = cv2.transform(shot.signal.clip(0, 1), shot.optics.camera_to_srgb)
         lifted = planes(clean).contiguous() * planes(shot.lift)
         if self.is_general:
@@ -71,7 +71,7 @@ class DenoiserTask(Task):
             example["sampled"] = torch.from_numpy(layout.sampled(SHOT_PX, SHOT_PX))
         example["truth"] = example["target"] = as_seen(lifted)
         example["blocks"] = _blocks(lifted)
-        if self.teachers:
+        if self.teachers and shot.sensor.white_e < NOISELESS_WHITE_E:
             taught = self._taught(electrons, read_variance, shot.optics, rng) * example["lift"]
             # On bare walls and clean frames little is buried, and a teacher's specks would be copied.
             missed = as_seen(taught) - example["truth"]
@@ -94,24 +94,26 @@ class DenoiserTask(Task):
         padding = np.array([(step, CELL_PX - step) for step in (top, left)])
         seen = np.pad(np.flip(electrons, axes), padding, "reflect")
         seen = np.ascontiguousarray(seen.T if is_turned else seen)
-        inputs, _ = denoiser_inputs(self.coarse, seen, read_variance, LAYOUTS["bayer"], optics)
+        inputs = denoiser_inputs(self.coarse, seen, read_variance, LAYOUTS["bayer"], optics)
         teacher = self.teachers[int(rng.integers(len(self.teachers)))]
-        rgb = _denoised(teacher, stack([inputs]))[0]
+        rgb = denoised(teacher, stack([inputs]))[0]
         rgb = (rgb.mT if is_turned else rgb)[:, top : top + SHOT_PX, left : left + SHOT_PX]
         return rgb.flip([axis + 1 for axis in axes])
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return as_seen(_denoised(self.net, batch) * batch["lift"]), batch["truth"]
+        return as_seen(denoised(self.net, batch) * batch["lift"]), batch["truth"]
 
     def loss(self, batch: Batch) -> Tensor:
-        lifted = _denoised(self.net, batch) * batch["lift"]
+        lifted = denoised(self.net, batch) * batch["lift"]
         keeping_light = rms(_blocks(lifted) - batch["blocks"]).mean()
         return picture_loss(as_seen(lifted), batch["target"]) + 0.5 * keeping_light
 
 
-def _denoised(net: nn.Module, batch: Batch) -> Tensor:
+def denoised(net: nn.Module, batch: Batch) -> Tensor:
+    """In sRGB's primaries."""
     mask = [batch["sampled"].float()] if "sampled" in batch else []
-    return net(batch["electrons"], batch["cells"], batch["read_variance"], batch["matrix"], *mask)
+    rgb = net(batch["electrons"], batch["cells"], batch["read_variance"], batch["to_camera"], *mask)
+    return mix(batch["to_srgb"], rgb)
 
 
 def _blocks(lifted: Tensor) -> Tensor:
@@ -121,18 +123,17 @@ def _blocks(lifted: Tensor) -> Tensor:
 
 def denoiser_inputs(
     coarse: CoarseDenoiser, electrons: Array, read_variance: float, layout: Layout, optics: Optics
-) -> tuple[Batch, float]:
-    """A full-size network's arguments for a shot, and the factor from its output to sRGB."""
+) -> Batch:
+    """A full-size network's arguments for a shot."""
     variance = scalar(read_variance)
     cells = coarse.clean_cells(planes(bin_cells(electrons, layout))[None], variance, layout)
-    matrix, to_srgb = working_matrix(optics.camera_to_srgb)
-    inputs = {
+    return {
         "electrons": planes(electrons),
         "cells": cells[0],
         "read_variance": variance,
-        "matrix": torch.from_numpy(matrix),
+        "to_camera": torch.from_numpy(optics.srgb_to_camera),
+        "to_srgb": torch.from_numpy(optics.camera_to_srgb),
     }
-    return inputs, to_srgb
 
 
 def _expose(shot: Shot, layout: Layout, rng: np.random.Generator) -> Array:
