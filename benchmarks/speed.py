@@ -77,7 +77,7 @@ def make_inputs(scenes, folder):
         os.link(folder / "33mp.dng", folder / "ten" / f"{index}.dng")
 
 
-def commands(editors, raw):
+def commands(editors, raws):
     def ours(command, source, options=""):
         return [shutil.which("ultraled"), command, source, "-o", "out", *options.split()]
 
@@ -114,6 +114,15 @@ def commands(editors, raw):
         "--core",
         "--disable-opencl",
     ]
+    real = {}
+    for raw in raws:
+        kind = raw.suffix[1:].upper()
+        real[f"RawTherapee, {kind}"] = rawtherapee(raw), None
+        real[kind] = ours("enhance", raw), f"RawTherapee, {kind}"
+        real[f"{kind}, no lens or sharpening"] = (
+            ours("enhance", raw, "--lens off --sharpen 0"),
+            kind,
+        )
     # Each row: its command, and the row that it is compared with.
     return {
         "RawTherapee": (rawtherapee("33mp.dng"), None),
@@ -129,12 +138,15 @@ def commands(editors, raw):
         "paper's networks alone": ([sys.executable, "-c", PAPER], "fast"),
         "to JPEG": (enhance("33mp.dng", "--format jpeg"), "fast"),
         "to PNG": (enhance("33mp.dng", "--format png"), "fast"),
+        "to Ultra HDR": (enhance("33mp.dng", "--format ultrahdr"), "fast"),
+        "--look fusion": (enhance("33mp.dng", "--look fusion"), "fast"),
+        "no lens or sharpening": (enhance("33mp.dng", "--lens off --sharpen 0"), "fast"),
         "denoise to DNG": (ours("denoise", "33mp.dng"), "fast"),
         "X-Trans": (enhance("xtrans.dng"), "fast"),
         "linear": (enhance("linear.dng"), "fast"),
         "--preview": (enhance("33mp.dng", "--preview"), "fast"),
         "--help": ([shutil.which("ultraled"), "--help"], None),
-        "info": ([shutil.which("ultraled"), "info", raw or "24mp.dng"], None),
+        "info": ([shutil.which("ultraled"), "info", raws[0] if raws else "24mp.dng"], None),
         "RawTherapee, 0.5 MP": (rawtherapee("small.dng"), None),
         "0.5 MP": (enhance("small.dng"), "RawTherapee, 0.5 MP"),
         "10 MP": (enhance("10mp.dng"), None),
@@ -142,7 +154,7 @@ def commands(editors, raw):
         "24 MP": (enhance("24mp.dng"), None),
         "rise, 12 MP": (ours("rise", "12mp.jpg"), "24 MP"),
         "rise, 50 MP": (ours("rise", "50mp.jpg"), None),
-    }
+    } | real
 
 
 def measure(command, folder):
@@ -176,12 +188,12 @@ def main():
     )
     parser.add_argument("scenes", type=Path)
     parser.add_argument("editors", type=Path)
-    parser.add_argument("--raw", type=Path, help="a camera's file for `info`")
+    parser.add_argument("--raw", type=Path, nargs="+", default=[], help="real cameras' files")
     parser.add_argument("--runs", type=int, default=3, help="rows that take over 20 s run once")
     parser.add_argument("--only", nargs="+", metavar="ROW")
     parser.add_argument("--inputs", type=Path, help="keep the generated inputs here")
     args = parser.parse_args()
-    rows = commands(args.editors.resolve(), args.raw and args.raw.resolve())
+    rows = commands(args.editors.resolve(), [raw.resolve() for raw in args.raw])
     results = {name: [] for name in args.only or rows}
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.inputs or Path(scratch)

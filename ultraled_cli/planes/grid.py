@@ -62,30 +62,16 @@ class Grid:
         if self.cell_px == (1, 1) and step == 1:
             return self.planes[(..., *window.slices)].float()
         (height, width), device = self.size, self.planes.device
-        rows, above, down = _places(window.top, window.bottom, step, self.cell_px[0], height)
-        columns, left, across = _places(window.left, window.right, step, self.cell_px[1], width)
-        # Whole rows are quick to pick, so the columns are picked as rows too.
-        wide = _between(self.planes[..., rows, columns].mT, left.to(device), across.to(device))
-        return _between(wide.mT, above.to(device), down.to(device))
+        rows, down = _weights(window.top, window.bottom, step, self.cell_px[0], height)
+        columns, across = _weights(window.left, window.right, step, self.cell_px[1], width)
+        # A window spans few cells, so two matrix products are quicker than picking neighbours.
+        return down.to(device) @ (self.planes[..., rows, columns] @ across.to(device).T)
 
 
-def _between(planes: Tensor, first: Tensor, share: Tensor) -> Tensor:
-    """Rows that each lie a `share` of the way from row `first` to the next."""
-    planes = planes.contiguous()
-    steps = planes.diff(dim=2, append=planes[:, :, -1:])
-    return planes.index_select(2, first).addcmul_(steps.index_select(2, first), share)
-
-
-@lru_cache(256)
-def _places(
-    start: int, stop: int, step: int, cell_px: float, count: int
-) -> tuple[slice, Tensor, Tensor]:
-    """The cells that a run of pixels spans; then each pixel's cell, and how far it is to the next."""
+@lru_cache(128)
+def _weights(start: int, stop: int, step: int, cell_px: float, count: int) -> tuple[slice, Tensor]:
+    """The cells that a run of pixels spans, and (pixels, cells) weights that interpolate them."""
     positions = ((np.arange(start, stop, step) + step / 2) / cell_px - 0.5).clip(0, count - 1)
-    first = int(positions[0])
-    share, cell = np.modf(positions - first)
-    return (
-        slice(first, int(positions[-1]) + 2),
-        torch.from_numpy(cell.astype(np.int64)),
-        torch.from_numpy(share.astype(np.float32)[:, None]),
-    )
+    cells = slice(int(positions[0]), min(int(positions[-1]) + 2, count))
+    weights = 1 - np.abs(positions[:, None] - np.arange(cells.start, cells.stop))
+    return cells, torch.from_numpy(weights.clip(0).astype(np.float32))
