@@ -33,6 +33,7 @@ COMMANDS = [
     "enhance a.dng --lock --compare",
     "enhance x.dng --ratio 10 --crop 9,9,90,70",
     "denoise a.dng",
+    "enhance a.dng b0.dng --merge --ratio 10",
     "rise dark.png",
     "rise dark.png --no-finish",
 ]
@@ -50,6 +51,7 @@ def _inputs(tmp_path, monkeypatch):
     warp = np.array([1, 1, 0x01030000, 0, 68, 1], ">u4").tobytes()
     warp += np.array([0.98, 0.03, 0, 0, 0, 0, 0.5, 0.5], ">f8").tobytes()
     shoot("a.dng", scene, dng={"tags": [(51022, 7, len(warp), warp)]})
+    shoot("b0.dng", scene, seed=1, dng={"tags": [(51022, 7, len(warp), warp)]})
     shoot("x.dng", scene, XTRANS)
     cv2.imwrite("dark.png", (encode(scene) * 255).astype(np.uint8))
 

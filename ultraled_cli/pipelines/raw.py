@@ -27,6 +27,8 @@ from ultraled_cli.render.stages import Stage, run
 from ultraled_cli.runtime.tiling import Progress, Tiler
 
 THUMBNAIL_PX = 256
+GRAIN = {"natural": 0.65, "fusion": 1}
+"""The natural curve is steeper, so less grain shows as much."""
 
 
 @torch.inference_mode()
@@ -83,7 +85,8 @@ def develop(
         scene = scene.small_copy(preview_px)
         camera, view = view_of(scene, []), view_of(scene, to_linear_srgb(scene))
     else:
-        noise = noise_stages(prepared, options.strength, grain=lift and not is_paper)
+        grain = GRAIN[look_name(model, options)] if lift and not is_paper else 0
+        noise = noise_stages(prepared, options.strength, grain=grain)
         sharpen = options.sharpen if look_name(model, options) == "natural" else 0
         camera = view_of(scene, noise, area)
         view = view_of(scene, to_linear_srgb(scene, noise, sharpen), area)

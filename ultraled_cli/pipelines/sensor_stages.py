@@ -17,11 +17,11 @@ from ultraled_cli.runtime.device import to_planes
 SURROUNDINGS_PX = 256
 
 
-def noise_stages(prepared: Prepared, strength: float, *, grain: bool) -> list[Stage]:
-    """These read the frame's samples, so they are for the full size only."""
+def noise_stages(prepared: Prepared, strength: float, *, grain: float) -> list[Stage]:
+    """These read the frame's samples, so they are for the full size only. `grain` is 0 to 1."""
     frame, stages = prepared.frame, list[Stage]()
     if grain and (share := grain_share(prepared.noise, frame.white_dn, prepared.ratio)):
-        stages.append(Grain(frame, prepared.ratio, share, _evenness(prepared)))
+        stages.append(Grain(frame, prepared.ratio, share * grain, _evenness(prepared)))
     if strength < 1:
         stages.append(Noise(frame, 1 - strength))
     return stages
