@@ -93,3 +93,11 @@ class GeneralDenoiser(Denoiser):
 
     def sites(self, packed: Tensor) -> Tensor:
         return packed.unflatten(1, (-1, 4))
+
+    def start_from(self, bayer: BayerDenoiser) -> None:
+        """All but the first layer do that network's job. The first reads each site as it does."""
+        weights = bayer.state_dict()
+        sites, context = weights["unet.head.weight"].split([4, 6], 1)
+        masks = torch.zeros_like(sites).repeat(1, 2, 1, 1)
+        weights["unet.head.weight"] = torch.cat([sites, sites, sites, masks, context], 1)
+        self.load_state_dict(weights)

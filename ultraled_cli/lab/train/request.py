@@ -21,6 +21,7 @@ from ultraled_cli.lab.train.ranges import measure_ranges
 from ultraled_cli.lab.train.recipes import architecture, task_for
 from ultraled_cli.lab.train.tasks.task import Task, stack
 from ultraled_cli.nets.blocks import Ranges
+from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.model import PARTS, Model
 from ultraled_cli.nets.unet import UNet
 from ultraled_cli.pictures import Picture
@@ -131,14 +132,9 @@ def _prepare_part(model: Model, part: str, request: Request) -> bool:
         return False
     torch.manual_seed(request.seed)
     net = model.start(PARTS[part], **wanted)
-    if part == "general" and "bayer" in model.nets:
-        # All but its first layer do the Bayer network's job, so they start from there.
-        own = net.state_dict()
-        lent = model.nets["bayer"].state_dict().items()
-        net.load_state_dict(
-            {key: value for key, value in lent if key in own and own[key].shape == value.shape},
-            strict=False,
-        )
+    bayer = model.header.parts.get("bayer", {})
+    if isinstance(net, GeneralDenoiser) and bayer.get("levels") == wanted["levels"]:
+        net.start_from(model.get(BayerDenoiser))
     return True
 
 
