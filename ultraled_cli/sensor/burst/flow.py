@@ -9,6 +9,7 @@ import numpy as np
 
 from ultraled_cli.frames import Array
 from ultraled_cli.geometry import Size
+from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.sensor.burst.guides import Guide
 from ultraled_cli.sensor.burst.layers import find_layers
 from ultraled_cli.sensor.burst.maps import (
@@ -29,6 +30,8 @@ NOISE_SLOPE = 0.85
 INDEPENDENT = NODE**2 / 6
 BEND = 0.0015
 """By how many pixels a motion is expected to leave its surroundings', for each pixel of distance."""
+COMPARED = 10
+"""Layers are compared over about this many elements squared."""
 CHANCE_LEAD, DOUBT = 0.8, 0.15
 """The log of the ratio that noise alone puts between two layers' costs; and how much of a lead,
 beyond that, outweighs what the surroundings say."""
@@ -46,34 +49,52 @@ class Aligner:
     def align(self, other: Guide) -> Array:
         """(rows, columns, 2): the x and y by which each cell has moved, in pixels."""
         layers, matched_px = find_layers(self.first, other, self.flow)
+        owners = self._owners(layers, other, [matched_px])
         for step in sorted(self.first, reverse=True):
             if step <= 2 * matched_px:
-                layers = [self._refined(flow, other, step) for flow in layers]
-        self.flow = layers[0] if len(layers) == 1 else self._chosen(layers, other)
+                layers = [
+                    self._refined(flow, owners == index, other, step)
+                    for index, flow in enumerate(layers)
+                ]
+        owners = self._owners(layers, other, sorted(self.first)[:2])
+        self.flow = layers[0]
+        for index, flow in enumerate(layers[1:], 1):
+            cv2.copyTo(flow, (owners == index).view(np.uint8), self.flow)
         return self.flow
 
-    def _refined(self, flow: Array, other: Guide, step_px: int) -> Array:
+    def _refined(self, flow: Array, is_owned: Array, other: Guide, step_px: int) -> Array:
+        """Only by the layer's own cells: a horizon would hold back the sky above it."""
         misses = self.first[step_px] - _moved(other[step_px], flow, step_px)
         equations = self.slopes[step_px].equations(misses)
+        equations *= resized(is_owned.astype(np.float32), size_of(equations))[..., None] ** 4
         change = _solved(equations, _affine(equations), NODE * BEND)
         return flow + resized(change.clip(-1.5, 1.5) * step_px, size_of(flow))
 
-    def _chosen(self, layers: list[Array], other: Guide) -> Array:
-        cells, steps = size_of(self.flow), sorted(self.first)[:2]
-        costs = np.zeros((len(layers), *cells), np.float32)
-        for cost, flow in zip(costs, layers, strict=True):
-            for step in steps:
+    def _owners(self, layers: list[Array], other: Guide, steps_px: list[int]) -> Array:
+        """For each cell, the index of its layer."""
+        cells = size_of(self.flow)
+        owners = np.zeros(cells, np.uint8)
+        if len(layers) == 1:
+            return owners
+
+        def cost_of(flow: Array) -> Array:
+            cost = np.zeros(cells, np.float32)
+            for step in steps_px:
                 misses = self.first[step] - _moved(other[step], flow, step)
                 cost += resized(np.square(misses, out=misses), cells)
-        best, best_cost = layers[0], mean_around(costs[0], 3)
-        for flow, cost in zip(layers[1:], costs[1:], strict=True):
-            cost = mean_around(cost, 3)
-            lead = np.log((best_cost + 1) / (cost + 1))
-            sureness = (np.abs(lead) - CHANCE_LEAD).clip(0, 1) * (is_inside(best) & is_inside(flow))
+            side = COMPARED * steps_px[0] // CELL_PX | 1
+            return mean_around(cost, side) / len(steps_px) + 0.5
+
+        best_cost, best_is_inside = cost_of(layers[0]), is_inside(layers[0])
+        for index, flow in enumerate(layers[1:], 1):
+            cost, its_inside = cost_of(flow), is_inside(flow)
+            lead = np.log(best_cost / cost)
+            sureness = (np.abs(lead) - CHANCE_LEAD).clip(0, 1) * (best_is_inside & its_inside)
             is_better = spread(np.sign(lead) * sureness, sureness, DOUBT) > 0
-            best = np.where(is_better[..., None], flow, best)
+            owners[is_better] = index
             best_cost = np.where(is_better, cost, best_cost)
-        return best
+            best_is_inside = np.where(is_better, its_inside, best_is_inside)
+        return owners
 
 
 class _Slopes:

@@ -12,7 +12,8 @@ from ultraled_cli.sensor.burst.maps import places, resized, size_of
 MATCHED_SIDE, PATCH, REACH = 1024, 24, 28
 """Patches are matched in the first band that is no larger; `REACH` is how far they are sought."""
 MOST_PATCHES, LEAST_ENERGY, LEAST_LIKENESS = 600, 1.4, 0.45
-TOLERANCE = 0.5
+TOLERANCE, LEAST_TOLERANCE_PX = 0.22, 1
+STILL_SHARE = 0.06
 MOST_LAYERS, LEAST_MATCHES, LEAST_STILL_MATCHES = 3, 6, 3
 
 
@@ -41,15 +42,23 @@ def find_layers(first: Guide, other: Guide, expected: Array) -> tuple[list[Array
 
 def _layers(starts: Array, ends: Array, band: Size, cells: Size, step_px: int) -> list[Array]:
     scale = np.array([cells[1] / band[1], cells[0] / band[0]], np.float32) * CELL_PX
-    starts, ends, tolerance_px = (starts + 0.5) * scale, (ends + 0.5) * scale, TOLERANCE * step_px
+    starts, ends, tolerance_px = (
+        (starts + 0.5) * scale,
+        (ends + 0.5) * scale,
+        max(TOLERANCE * step_px, LEAST_TOLERANCE_PX),
+    )
+    is_still = np.hypot(*(ends - starts).T) < tolerance_px
     layers: list[Array] = []
+    # On a tripod the ground is set aside first, or one motion would be stretched over sky and ground.
+    if is_still.sum() >= max(LEAST_MATCHES, STILL_SHARE * len(starts)):
+        layers.append(_flow(np.eye(3), cells))
+        starts, ends, is_still = starts[~is_still], ends[~is_still], is_still[~is_still]
     while len(layers) < MOST_LAYERS and (found := _motion(starts, ends, tolerance_px)):
         layers.append(_flow(found[0], cells))
-        starts, ends = starts[~found[1]], ends[~found[1]]
+        starts, ends, is_still = starts[~found[1]], ends[~found[1]], is_still[~found[1]]
     # Dark ground under the stars may offer only a few patches.
-    still = np.count_nonzero(np.hypot(*(ends - starts).T) < tolerance_px)
-    if layers and still >= LEAST_STILL_MATCHES:
-        layers.append(np.zeros_like(layers[0]))
+    if layers and is_still.sum() >= LEAST_STILL_MATCHES:
+        layers.append(_flow(np.eye(3), cells))
     return layers
 
 
