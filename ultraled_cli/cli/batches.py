@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ultraled_cli.batch.outcome import Outcome
+from ultraled_cli.cli.memory import reuse_frames_in_children
 from ultraled_cli.cli.terminal import progress_bar, say, table, tell
 from ultraled_cli.errors import UsageError
 from ultraled_cli.files.kinds import names_a_file
@@ -44,6 +45,8 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
         os.environ.update(dict.fromkeys(THREAD_LIMITS, str(options.threads)))
     outputs, jobs = _outputs_and_jobs(command, settings)
     jobs = jobs[share]
+    if any(job.others for job in jobs):
+        reuse_frames_in_children()
     counts: Counter[str] = Counter()
     started = time.perf_counter()
     frames = sum(len(job.frames) for job in jobs)
