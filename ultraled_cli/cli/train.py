@@ -115,7 +115,10 @@ def rise(
     folder: Folder,
     output: Output = DEFAULT_OUTPUT,
     part: Annotated[
-        Literal["both", "rise", "photo"], typer.Option(help="photo is the finishing denoiser.")
+        Literal["both", "rise", "photo", "tone"],
+        typer.Option(
+            help="The finish has photo, a denoiser, and tone, a meter. both: rise and photo."
+        ),
     ] = "both",
     steps: Steps = 4000,
     start: Start = None,
@@ -125,7 +128,7 @@ def rise(
     seed: Seed = 0,
     save_every: SaveEvery = 2000,
 ) -> None:
-    """RISE, which needs no references, and its finishing denoiser."""
+    """RISE, which needs no references, and the networks of its finish."""
     _train(context, "rise", *(("rise", "photo") if part == "both" else (part,)))
 
 

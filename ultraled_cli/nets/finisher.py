@@ -13,6 +13,7 @@ from ultraled_cli.planes.stabilise import signed_root
 
 MEAN_PX = 16
 """Sides must be multiples of this."""
+CAST = 3 / 255
 
 
 class PhotoDenoiser(nn.Module):
@@ -36,6 +37,9 @@ class PhotoDenoiser(nn.Module):
         ]
         # Taking out the local mean lets narrow floats hold the noise beside a bright picture.
         mean = functional.avg_pool2d(dark, MEAN_PX)
+        # A faint colour is left in, since it may be a cast.
+        colour = mean - channel_mean(mean)
+        mean = mean - colour / (1 + colour.abs().amax(1, keepdim=True) / CAST)
         mean = functional.interpolate(
             mean.contiguous(memory_format=torch.channels_last),
             scale_factor=MEAN_PX // 2,

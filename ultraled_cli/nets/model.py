@@ -21,6 +21,7 @@ from ultraled_cli.nets.light import LightNet
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.nets.rise import Rise
+from ultraled_cli.nets.tone import ToneMeter
 from ultraled_cli.nets.unet import UNet
 from ultraled_cli.runtime.device import fast_dtype
 from ultraled_cli.store.models import Header, find_model, header_text, read_header
@@ -38,8 +39,11 @@ PARTS: dict[str, type[nn.Module]] = {
     "paper_denoiser": PaperDenoiser,
     "rise": Rise,
     "photo": PhotoDenoiser,
+    "tone": ToneMeter,
 }
 PART_NAMES = {kind: name for name, kind in PARTS.items()}
+BORROWED = {"engine": ("fast", ("light",)), "rise": ("rise", ("light", "tone"))}
+"""By method: the shipped model that lends, and the networks that an older model may lack."""
 
 
 def _checksum(weights: dict[str, Tensor]) -> int:
@@ -78,11 +82,13 @@ class Model:
         return model
 
     def completed(self) -> "Model":
-        """An engine from before the natural look borrows that network, which suits any denoiser."""
-        if self.header.method == "engine" and "light" not in self.nets:
-            shipped = Model.load(find_model("fast"))
-            self.start(LightNet, **shipped.header.parts["light"])
-            self.nets["light"] = shipped.nets["light"]
+        """A model from before a network existed borrows the shipped one, which suits any denoiser."""
+        lender, parts = BORROWED.get(self.header.method, ("", ()))
+        if missing := [name for name in parts if name not in self.nets]:
+            shipped = Model.load(find_model(lender))
+            for name in missing:
+                self.start(PARTS[name], **shipped.header.parts[name])
+                self.nets[name] = shipped.nets[name]
         return self
 
     def save(self, path: Path, dtype: torch.dtype = torch.float32) -> None:

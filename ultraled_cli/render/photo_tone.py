@@ -1,4 +1,9 @@
-"""Tone and colour for a brightened photo. Images are (N, 3, H, W) sRGB display values."""
+"""Tone and colour for a brightened photo. Images are (N, 3, H, W) sRGB display values.
+
+A camera's curve is close to a log-logistic one, as the natural look's is. Under such a curve more
+light multiplies the odds v / (1 - v) of a display value v, so a lift is counted in stops of those
+odds. It never clips, and a lift of 0 changes nothing.
+"""
 
 from dataclasses import dataclass
 
@@ -8,49 +13,89 @@ from torch import Tensor
 from ultraled_cli.colour import LUMA_601, SPACES
 from ultraled_cli.options import ColourSpace
 from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb, mix, power
-from ultraled_cli.render.gamut import encode_in
+from ultraled_cli.render.gamut import encode_in, into_gamut
+from ultraled_cli.render.grade import CONTRAST_STOPS
+from ultraled_cli.render.hue import keeping_hue
 
-PIVOT, TOE = 0.42, 0.04
-CONTRAST_LOSS, SATURATION_LOSS, DEEPEST_GAIN = 0.18, 0.25, 30
-KNEE = 0.6
+GAMMA = 2.2
+HALF_TONED_STOPS = 2
+"""The lift that gets half of a `Tone`."""
+COLOURLESS = (2 / 255, 8 / 255)
+"""Under these, colour is more error than scene: once the cast is known, and while it isn't."""
+CAST_REACH = 0.1
+"""The display value at which a camera's curve has flattened enough to halve an error in black."""
 
 
 @dataclass(frozen=True)
-class Look:
-    """A camera's curve gives shadows more contrast and colour than mid-tones. Lifted, they are garish."""
+class Tone:
+    """How one camera's shadows differ from its mid-tones, and so what a lift must make good.
 
-    contrast: float
-    saturation: float
+    `cast` is its error in black, (N, 3, 1, 1). The others are (N, 1, 1, 1), and 0 when neutral.
+    """
 
-    @classmethod
-    def for_gain(cls, gain: float) -> "Look":
-        gain = min(max(gain, 1), DEEPEST_GAIN)
-        return cls(gain**-CONTRAST_LOSS, gain**-SATURATION_LOSS)
+    cast: Tensor
+    contrast: Tensor
+    bend: Tensor
+    colour: Tensor
+    colourless: float = COLOURLESS[0]
 
-    def apply(self, rgb: Tensor, gain: Tensor) -> Tensor:
-        """With a gain of 1 and a neutral look, nothing changes."""
+    def trusted(self, share: float) -> "Tone":
+        """Among lamps, a camera's curve and cast can't be read, so deep shadows go greyer instead."""
+        known, unknown = COLOURLESS
+        read = (self.cast, self.contrast, self.bend, self.colour)
+        cast, contrast, bend, colour = (part * share for part in read)
+        return Tone(cast, contrast, bend, colour, unknown + share * (known - unknown))
+
+    def lifted(self, rgb: Tensor, stops: Tensor) -> Tensor:
+        share = stops / (stops + HALF_TONED_STOPS)
         grey = luminance(rgb)
-        rgb = torch.lerp(grey, rgb, self.saturation)
-        gain = gain * self._curve(grey.clamp(min=0) * gain)
-        return rgb * (self._shoulder(rgb.amax(1, keepdim=True) * gain, gain) * gain)
+        rgb = torch.addcmul(rgb, self.cast, share / (grey.abs() / -CAST_REACH - 1))
+        trust = 1 - 1 / ((grey / self.colourless).square() + 1)
+        rgb = torch.lerp(luminance(rgb), rgb, share * (trust * (self.colour + 1) - 1) + 1)
+        ends, gain = _ends(rgb), stops.exp2()
+        place = raised(ends, gain) - 0.5
+        slope = torch.addcmul(self.contrast, self.bend, place)
+        return _between_ends(
+            rgb, ends, raised(ends, torch.addcmul(stops, slope * share, place).exp2())
+        )
 
-    def make_up(self, small: Tensor, gain: Tensor) -> float:
-        """The extra gain that gives back the mean brightness that the curve and shoulder take."""
-        wanted, extra = (luminance(small) * gain).clamp(0, 1).mean() + 1e-4, 1.0
-        for _ in range(4):
-            extra *= float(wanted / (luminance(self.apply(small, gain * extra)).mean() + 1e-4))
-        return min(extra, 2)
 
-    def _curve(self, lifted: Tensor) -> Tensor:
-        """The factor of a power curve about mid-grey. It is straight near black, which stays black."""
-        return power((lifted + TOE) / (PIVOT + TOE), self.contrast - 1)
+def raised(values: Tensor, gain: Tensor | float) -> Tensor:
+    """Display values with their odds multiplied by a gain of about 1 or more."""
+    return values * gain / (values.abs() * (gain - 1) + 1)
 
-    @staticmethod
-    def _shoulder(peak: Tensor, white: Tensor) -> Tensor:
-        """The factor that brings the input's white, now at `white`, smoothly to 1."""
-        excess, room = (peak - KNEE).clamp_(min=0), 1 - KNEE
-        bend = 1 / room - 1 / (white - KNEE).clamp_(min=room)
-        return 1 - (excess - excess / (1 + bend * excess)) / peak.clamp(min=KNEE)
+
+def odds_stops(values: Tensor) -> Tensor:
+    """0 at a display value of a half."""
+    values = values.clamp(0.002, 0.998)
+    return (values / (1 - values)).log2()
+
+
+def adjusted(rgb: Tensor, exposure_ev: float, contrast: float, saturation: float) -> Tensor:
+    """The user's own changes. Less exposure darkens white too; more doesn't clip."""
+    if saturation != 1:
+        rgb = torch.lerp(luminance(rgb), rgb, saturation)
+    if saturation > 1:
+        rgb = into_gamut(rgb)
+        rgb = rgb / rgb.amax(1, keepdim=True).clamp_(min=1)
+    if exposure_ev < 0:
+        rgb = rgb * 2 ** (exposure_ev / GAMMA)
+    if exposure_ev <= 0 and contrast == 1:
+        return rgb
+    ends = _ends(rgb)
+    inside = ends.clamp(1e-5, 1 - 1e-5)
+    odds = power(
+        inside / (1 - inside) * 2 ** max(exposure_ev, 0), 2 ** ((contrast - 1) * CONTRAST_STOPS)
+    )
+    return _between_ends(rgb, ends, odds / (odds + 1) + ends - inside)
+
+
+def _ends(rgb: Tensor) -> Tensor:
+    return torch.cat([rgb.amin(1, keepdim=True), rgb.amax(1, keepdim=True)], 1)
+
+
+def _between_ends(rgb: Tensor, ends: Tensor, toned: Tensor) -> Tensor:
+    return keeping_hue(rgb, *ends.split(1, 1), *toned.split(1, 1))
 
 
 def luminance(rgb: Tensor) -> Tensor:

@@ -9,9 +9,11 @@ from ultraled_cli.lab.train.tasks.coarse import CoarseTask
 from ultraled_cli.lab.train.tasks.denoiser import DenoiserTask
 from ultraled_cli.lab.train.tasks.light import LightTask
 from ultraled_cli.lab.train.tasks.paper import PaperDenoiserTask, PaperRatioTask
+from ultraled_cli.lab.train.tasks.photo import PhotoDenoiserTask
 from ultraled_cli.lab.train.tasks.ratio import RatioTask
-from ultraled_cli.lab.train.tasks.rise import PhotoDenoiserTask, RiseTask
+from ultraled_cli.lab.train.tasks.rise import RiseTask
 from ultraled_cli.lab.train.tasks.task import Task
+from ultraled_cli.lab.train.tasks.tone import ToneTask
 from ultraled_cli.nets.black import BlackMeter
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
@@ -21,6 +23,7 @@ from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
 from ultraled_cli.nets.ratio import RatioNet
 from ultraled_cli.nets.rise import Rise
+from ultraled_cli.nets.tone import ToneMeter
 
 FAST_LEVELS = [[16, 0, 1, 32], [32, 1, 1, 48], [48, 2, 0, 64]]
 BEST_LEVELS = [[48, 0, 1, 48, 3], [64, 1, 1, 64, 3], [96, 2, 0, 96, 3]]
@@ -32,7 +35,7 @@ LEVELS = {
     "ratio": [[16, 0, 1], [24, 0, 1], [32, 0, 1], [32, 1, 0]],
     "photo": [[24, 0, 1], [32, 1, 1], [48, 1, 1], [64, 1, 0]],
 }
-WIDTHS = {"paper_ratio": 16, "paper_denoiser": 16, "rise": 232}
+WIDTHS = {"paper_ratio": 16, "paper_denoiser": 16, "rise": 232, "tone": 48}
 
 
 def architecture(part: str, *, best: bool, width: int | None) -> dict[str, Any]:
@@ -70,5 +73,7 @@ def task_for(part: str, model: Model, camera: SensorSource | None, teachers: lis
             )
         case "rise":
             return RiseTask(model.get(Rise))
+        case "tone":
+            return ToneTask(model.get(ToneMeter))
         case _:
             return PhotoDenoiserTask(model.get(PhotoDenoiser))

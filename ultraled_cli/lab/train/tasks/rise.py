@@ -1,4 +1,4 @@
-"""Training RISE, with no references, and the denoiser that finishes its result."""
+"""Training RISE, with no references."""
 
 import cv2
 import numpy as np
@@ -7,15 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.colour import LUMA_601
-from ultraled_cli.lab.simulate.dark_photos import camera_curve, dark_pair, exposed_for
+from ultraled_cli.lab.simulate.dark_photos import CameraCurve
 from ultraled_cli.lab.simulate.lighting import add_lamps
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.simulate.sensor import log_uniform
 from ultraled_cli.lab.train import dmer
-from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar
+from ultraled_cli.lab.train.tasks.task import Batch, Task, planes, scalar
 from ultraled_cli.nets import rise
-from ultraled_cli.nets.finisher import PhotoDenoiser
-from ultraled_cli.sensor.photo_noise import photo_noise
 
 LOSS_WEIGHTS = {"exposure": 1.0, "scale": 0.1, "idempotence": 0.05, "smoothness": 0.01}
 
@@ -37,17 +35,16 @@ class RiseTask(Task):
         scene, is_hdr = library.draw(
             rng, (side, side), log_uniform(rng, 0.04, 0.4), generated_share=0.08
         )
-        toe = 0.0
+        curve = CameraCurve()
         if is_hdr or rng.random() < 0.7:
-            toe = rng.uniform(0, 0.15)
+            curve = CameraCurve(toe=rng.uniform(0, 0.15))
             if rng.random() < 0.35:
                 scene = add_lamps(scene, log_uniform(rng, 5, 1000), rng, 2 * side)
-            scene = exposed_for(
+            scene = curve.exposed_for(
                 scene,
                 log_uniform(rng, 0.004, 0.1) if rng.random() < 0.45 else rng.uniform(0.05, 0.45),
-                toe,
             )
-        luminance = cv2.transform(camera_curve(scene, toe), np.array([LUMA_601]))
+        luminance = cv2.transform(curve(scene), np.array([LUMA_601]))
         return {"luminance": planes(luminance), "scale": scalar(log_uniform(rng, 0.5, 1))}
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -90,36 +87,3 @@ class RiseTask(Task):
                 ]
             ).sum(),
         }
-
-
-class PhotoDenoiserTask(Task):
-    reuse = 4
-    batch_size = 12
-
-    def __init__(self, net: PhotoDenoiser) -> None:
-        self.net = net
-
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
-        examples: list[Batch] = []
-        while len(examples) < count:
-            scene, is_hdr = library.draw(
-                rng, (192, 192), log_uniform(rng, 0.6, 2), generated_share=0.2
-            )
-            if not is_hdr and rng.random() < 0.2:
-                scene = add_lamps(scene, log_uniform(rng, 5, 100), rng, 500)
-            dark, clean = dark_pair(scene, rng)
-            gain = np.clip(0.4 / (clean.mean() + 1e-3) * np.exp(rng.normal(0, 0.35)), 1.1, 40)
-            example = {
-                "dark": planes(dark / np.float32(255)),
-                "clean": planes(clean),
-                "gain": scalar(gain),
-                "noise": planes((photo_noise(dark) * np.exp(rng.normal(0, 0.15)))[None, None]),
-            }
-            examples += crops(example, 2)
-        return examples
-
-    def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        result = self.net(batch["dark"], batch["gain"], batch["noise"])
-        # Errors count for less in what the shoulder will compress.
-        weight = batch["gain"] / (0.6 + batch["clean"] * batch["gain"])
-        return result * weight, batch["clean"] * weight
