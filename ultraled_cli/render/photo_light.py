@@ -25,7 +25,7 @@ GOOD_LIGHT = 0.185
 """The mean linear value under a light of 0 stops."""
 INCIDENTAL_STOPS = 1.5
 """The fill stops at a light that shows as 0 stops, or at this if the lights are incidental."""
-STEEPEST_FILL = 0.9
+STEEPEST_FILL = 0.8
 OPEN_LEVELS = (0.2, 0.28, 0.4)
 """The display value that shade is brought to: under a bare night sky, at night, and by day."""
 BLACK_LEVELS, BARE_LEVEL = (0.05, 0.065, 0.085), 0.22
@@ -102,9 +102,10 @@ class Shade:
     def lack(self, margin: float = 0) -> float:
         """The fill that it needs: none, unless it outweighs the mid-tones."""
         share, mid_tones = self.hidden.mean(), ramp((self.level - 0.48).abs(), 0.18, 0.08).mean()
-        weight = share / (share + mid_tones + 1e-6) + margin
-        need = ramp(weight, 0.66, 0.79) * ramp(share, 0.06, 0.15)
         by_day = ramp(ramp(self.level, 0.55, 0.7).mean(), 0.1, 0.25)
+        # A night scene may keep more shade.
+        weight = share / (share + mid_tones + 1e-6) + margin - 0.03 * (1 - by_day)
+        need = ramp(weight, 0.66, 0.79) * ramp(share, 0.06, 0.15)
         full = ramp(self.held, 0.5, 0.75).maximum(by_day * self.greyness)
         under_sky, at_night, in_daylight = self.level.new_tensor(OPEN_LEVELS)
         level = under_sky.lerp(at_night, full).lerp(in_daylight, by_day)
