@@ -113,7 +113,8 @@ def test_a_lit_subject_keeps_its_contrast_and_its_brightness(engine, make):
 
 
 def test_the_street_around_a_lit_window_is_opened(engine):
-    assert engine.rise(window_at_night()).pixels[200:].mean() > 60
+    before = window_at_night()
+    assert engine.rise(before).pixels[200:].mean() > 4 * before[200:].mean()
 
 
 def test_backlit_shade_opens_under_an_unchanged_sky_with_no_halo(engine):
