@@ -16,7 +16,7 @@ from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render import fusion
 from ultraled_cli.render.display import Look, RatioMap
 from ultraled_cli.render.gamut import into_gamut
-from ultraled_cli.render.light import Lighting, LightMap, as_gains, local_planes
+from ultraled_cli.render.light import Lighting, LightMap, as_gains, level_of, local_planes
 from ultraled_cli.render.natural import natural_curve
 from ultraled_cli.runtime.tiling import Tiler
 
@@ -68,7 +68,7 @@ def light_planes(small: Tensor, ratio: float, net: LightNet, *, lock: bool) -> T
     if lock:
         return as_gains(local_planes(copy * ratio), Lighting.usual(ratio))
     planes = net(copy * ratio)
-    return as_gains(planes, Lighting.of(ratio, planes))
+    return as_gains(planes, Lighting.of(ratio, planes, level_of(copy, ratio)))
 
 
 def _fusion_planes(

@@ -7,8 +7,9 @@ and texture on either side of the step keeps its contrast.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -22,11 +23,12 @@ DARK = 0.02
 GOOD_LEVEL = -2.5
 """The usual `level_of` a well-exposed picture."""
 LEVEL_RANGE, EDGE_STOPS, NARROWEST_STEP_STOPS = (-6.0, 12.0), 1.3, 1.0
-AMBIENT_STOPS, GLOW_STOPS, SUBJECT_STOPS = -0.3, 1.0, 0.3
-"""How bright the usual light, the best and a rightly exposed subject are shown."""
-LIGHT_SHARES = (0.45, 0.97)
-"""The quantiles of the light that stand for the usual and the best."""
-KEPT_LIMITS = (0.15, 0.8)
+AMBIENT_STOPS, GLOW_STOPS = -0.3, 1.0
+"""How bright the usual light and the best are shown, over a good exposure."""
+LIGHT_SHARES = (0.45, 0.97, 0.998)
+"""The quantiles of the light that stand for the usual light, the best, and a small subject."""
+KEPT_LIMITS, GLOW_LIMITS = (0.15, 1), (0.85, 2.2)
+HIGHLIGHT_LEVEL = -0.75
 DIMMEST_STOPS = -0.9
 """Nothing that the ratio could lift further is shown darker than this."""
 
@@ -43,36 +45,39 @@ class Lighting:
     """How much of a scene's own lighting is kept: enough that lit places still look lit."""
 
     ratio: float
+    usual_light: float
     brightest: float
-    kept: float
-    darkness: float
-    """0 where the frame is nearly well exposed as shot, and 1 where most of it is night."""
+    glow: float = GLOW_STOPS
 
     @classmethod
-    def spanning(cls, ratio: float, usual: float, brightest: float) -> "Lighting":
-        span = max(brightest - max(usual, AMBIENT_STOPS), 0.1)
-        kept = (GLOW_STOPS - AMBIENT_STOPS) / span
-        darkness = (math.log2(ratio) - max(usual, 0) - 3) / 2
-        return cls(ratio, brightest, _within(kept, *KEPT_LIMITS), _within(darkness, 0, 1))
-
-    @classmethod
-    def of(cls, ratio: float, planes: Tensor) -> "Lighting":
-        light = planes[:, :2].mean(1).flatten()
-        return cls.spanning(ratio, *light.quantile(light.new_tensor(LIGHT_SHARES)).tolist())
+    def of(cls, ratio: float, planes: Tensor, level: Tensor) -> "Lighting":
+        """With the glow that takes the highlights of a picture of this `level` near white."""
+        light, stops = planes[:, :2].mean(1).flatten(), math.log2(ratio)
+        usual, brightest, subject = light.quantile(light.new_tensor(LIGHT_SHARES)).tolist()
+        # What the photographer exposed for, in a dark scene, would be washed out by more glow.
+        exposed_for = np.interp(subject - stops, (-3.5, -1.5), (0, 1))
+        darkness = np.interp(stops - max(usual, 0), (3, 5), (0, 1))
+        most = float(np.interp(exposed_for * darkness, (0, 1), GLOW_LIMITS[::-1]))
+        lighting = cls(ratio, usual, brightest)
+        for _ in range(2):
+            shown = level - stops + between(as_gains(planes, lighting), level)
+            lacking = HIGHLIGHT_LEVEL - float(shown.quantile(0.99))
+            lighting = replace(
+                lighting, glow=_within(lighting.glow + lacking, GLOW_LIMITS[0], most)
+            )
+        return lighting
 
     @classmethod
     def usual(cls, ratio: float) -> "Lighting":
         """For a sequence, in which a passing lamp mustn't change the rest of the frame."""
-        return cls.spanning(ratio, AMBIENT_STOPS, 0.7 * math.log2(ratio))
+        return cls(ratio, AMBIENT_STOPS, 0.7 * math.log2(ratio))
 
     def held_back(self, light: Tensor) -> Tensor:
         """The stops by which the gain under this light falls short of the full ratio."""
-        stops = math.log2(self.ratio)
-        shown = GLOW_STOPS - self.kept * functional.softplus(self.brightest - light, beta=3)
+        span = max(self.brightest - max(self.usual_light, AMBIENT_STOPS), 0.1)
+        kept = _within((self.glow - AMBIENT_STOPS) / span, *KEPT_LIMITS)
+        shown = self.glow - kept * functional.softplus(self.brightest - light, beta=3)
         shown = functional.softplus(shown - DIMMEST_STOPS, beta=3) + DIMMEST_STOPS
-        # What the photographer exposed for, in a dark scene, needs no glow to look lit.
-        exposed_for = ((light - stops + 3.5) / 2.5).clamp(0, 1) * self.darkness
-        shown = torch.lerp(shown, shown.clamp(max=SUBJECT_STOPS), exposed_for)
         return functional.softplus(light - shown, beta=3)
 
 

@@ -6,10 +6,10 @@ from torch import Tensor
 from ultraled_cli.planes.pointwise import power
 from ultraled_cli.render.gamut import lighten_blue
 
-HALF, WHITE, CONTRAST = 0.153, 1.4, 1.22
+HALF, WHITE, CONTRAST = 0.15, 1.3, 1.26
 """The lifted values that are shown at half of the curve's asymptote and as white, and its slope."""
 TOE = 0.003
-INSET, PALING = 0.02, 0.12
+INSET, PALING = 0.02, 0.15
 """How much white a pure colour gets in the dark, and how much more as it brightens."""
 SHADOW_COLOUR, COLOUR_RISE = 0.62, 0.45
 """The toe would double the saturation of lifted shadows, so they keep this share of it."""

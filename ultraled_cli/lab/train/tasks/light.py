@@ -16,7 +16,7 @@ from ultraled_cli.render.natural import natural_curve
 
 SIDE_PX, SHRINK = 96, 3
 CAPTURED_SHARE = 0.2
-LIGHTING = Lighting.spanning(1000, -0.5, 4.5)
+LIGHTING = Lighting(1000, -0.5, 4.5)
 SMOOTHNESS = {1: 1.5, 4: 1.0}
 """By the distance in pixels. A gain that is a little off is harmless; one that varies is a halo."""
 
