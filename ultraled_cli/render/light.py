@@ -28,7 +28,7 @@ AMBIENT_STOPS, GLOW_STOPS = -0.3, 1.0
 LIGHT_SHARES = (0.45, 0.97, 0.998)
 """The quantiles of the light that stand for the usual light, the best, and a small subject."""
 KEPT_LIMITS, GLOW_LIMITS = (0.15, 1), (0.85, 2.2)
-HIGHLIGHT_LEVEL = -0.75
+HIGHLIGHT_LEVEL = -1.0
 DIMMEST_STOPS = -0.9
 """Nothing that the ratio could lift further is shown darker than this."""
 

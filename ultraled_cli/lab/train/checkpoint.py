@@ -16,14 +16,20 @@ FORMAT_VERSION = 2
 
 
 def save_checkpoint(path: Path, net: nn.Module, optimiser: Optimiser, step: int) -> None:
+    """A run keeps the version that it began with, which says how its network is built."""
+    version = version_of(path)
     state = {"step": step, "net": net.state_dict(), "optimiser": optimiser.state_dict()}
     with atomic_write(path) as file:
-        torch.save({"ultraled_checkpoint": FORMAT_VERSION, **state}, file)
+        torch.save({"ultraled_checkpoint": version, **state}, file)
+
+
+def version_of(path: Path) -> int:
+    return _read(path)["ultraled_checkpoint"] if path.exists() else FORMAT_VERSION
 
 
 def migrated_arguments(path: Path, part: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
     """What builds the network of a version 1 checkpoint, where today's default differs from it."""
-    if not path.exists() or _read(path)["ultraled_checkpoint"] > 1:
+    if version_of(path) > 1:
         return None
     if part == "black":
         return {"width": 32}

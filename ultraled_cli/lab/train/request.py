@@ -15,7 +15,7 @@ from ultraled_cli.errors import UsageError
 from ultraled_cli.files.write.picture import write_picture
 from ultraled_cli.lab.simulate.cameras import find_camera
 from ultraled_cli.lab.simulate.scenes import Library
-from ultraled_cli.lab.train.checkpoint import migrated_arguments
+from ultraled_cli.lab.train.checkpoint import migrated_arguments, version_of
 from ultraled_cli.lab.train.loop import Report, Run, rank, train
 from ultraled_cli.lab.train.ranges import measure_ranges
 from ultraled_cli.lab.train.recipes import architecture, task_for
@@ -74,6 +74,8 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
             if arguments := migrated_arguments(checkpoint, part, model.header.parts[part]):
                 model.start(PARTS[part], **arguments)
             task = task_for(part, model, camera, teachers)
+            if request.method == "paper" and version_of(checkpoint) == 1:
+                task.uses_soap, task.learning_rate = False, 0.5
             task.learning_rate *= 1 if is_new else FINE_TUNING_RATE
 
             def on_step(state: Report, part: str = part) -> None:

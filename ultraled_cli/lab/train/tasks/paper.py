@@ -25,8 +25,6 @@ LAYOUT = LAYOUTS["bayer"]
 
 class _PaperTask(Task):
     reuse = 6
-    uses_soap = False
-    learning_rate = 0.5
     camera: SensorSource
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
