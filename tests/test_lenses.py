@@ -9,7 +9,7 @@ import numpy as np
 import optics
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from optics import HEIGHT, POINTS, RADIUS, WIDTH, radial, sony_table, vignette, warp
 from shots import NEUTRAL, XTRANS, camera_values, leaves, opcode_tag, shoot, shown, wall, with_lamp
@@ -164,6 +164,7 @@ def test_the_dng_leaves_distortion_to_its_reader_even_with_lens_off(
 @given(st.floats(-0.15, 0.12), st.floats(-0.02, 0.03), st.complex_numbers(max_magnitude=0.1))
 def test_the_picture_reaches_the_sensors_edge_and_no_further(k2, k4, centre):
     bend = Distortion("lensfun", 1 + k2 * RADII**2 + k4 * RADII**4, centre, centre / 10)
+    assume(bend.is_plausible(CORNER))
     shares = np.linspace(0, 1, 41)
     drawn = bend.on_sensor(grid_of(CORNER, shares, shares) * bend.zoom_to_fill(CORNER))
     reach = max(abs(drawn.real).max() / CORNER.real, abs(drawn.imag).max() / CORNER.imag)

@@ -93,29 +93,30 @@ class Distortion:
 
     def on_sensor(self, points: Array) -> Array:
         """Where the lens drew these points of the true picture."""
-        z, tilt = points - self.centre, self.tangential
-        radii = abs(z)
-        radial = z * np.interp(radii, RADII, self.scales)
-        return self.centre + radial + 2 * tilt * radii**2 + tilt.conjugate() * z**2
+        z = points - self.centre
+        return self.centre + z * np.interp(abs(z), RADII, self.scales) + self._tilt(z)
 
     def in_picture(self, points: Array) -> Array:
-        """The inverse of `on_sensor`."""
+        """The inverse of `on_sensor`, for the points that the lens reaches."""
         drawn = np.maximum.accumulate(RADII * self.scales)
-        radial_part = points
-        for _ in range(6):
-            z = radial_part - self.centre
-            found = self.centre + z / np.interp(abs(z), drawn, self.scales)
-            radial_part = radial_part + points - self.on_sensor(found)
-        return found
+        found = np.zeros_like(points)
+        for _ in range(8):
+            z = points - self.centre - self._tilt(found)
+            found = z / np.interp(abs(z), drawn, self.scales)
+        return self.centre + found
+
+    def _tilt(self, z: Array) -> Array:
+        return 2 * self.tangential * abs(z) ** 2 + self.tangential.conjugate() * z**2
 
     def zoom_to_fill(self, corner: complex) -> float:
         """The widest view, as a share of the frame, in which the sensor leaves no edge empty."""
         shares, ends = np.linspace(0, 1, 1025), np.array([0, 1])
         rim = np.r_[grid_of(corner, shares, ends).ravel(), grid_of(corner, ends, shares).ravel()]
         picture = self.in_picture(rim)
-        zoom = float(
-            np.maximum(abs(picture.real) / corner.real, abs(picture.imag) / corner.imag).min()
-        )
+        # A strong barrel's curve turns back before it gets to the sensor's corners.
+        is_reached = abs(self.on_sensor(picture) - rim) < 1e-3
+        zooms = np.maximum(abs(picture.real) / corner.real, abs(picture.imag) / corner.imag)
+        zoom = float(zooms.min(where=is_reached, initial=RADII[-1] * 2))
         # A file's own warp already frames the picture as its maker meant.
         return min(zoom, 1) if self.source == "dng" else zoom
 
