@@ -210,7 +210,7 @@ def test_banding_goes_and_a_horizon_stays(each_model, dng, banding):
 def test_grey_stays_grey_on_any_sensor(each_model, dng, gain, read):
     picture = shown(
         each_model.enhance(
-            shoot(dng, wall(0.002, 384, 384), gain=gain, read=read, shape=-0.1), ratio=100
+            shoot(dng, wall(0.002, 768, 768), gain=gain, read=read, shape=-0.1), ratio=100
         )
     )
     assert spread(picture.mean((0, 1))) < 0.02
