@@ -26,8 +26,10 @@ frame = camera.shoot((0.6 * scene * light[..., None]).astype(np.float32), np.ran
 write_frame(HERE / "night.dng", frame, iso=1600, shutter_s=Fraction(1, 250))
 
 engine = Engine(format="jpeg")
-plain = engine.denoise(HERE / "night.dng", strength=0).pixels
-pushed = engine.denoise(HERE / "night.dng", strength=0, exposure=np.log2(RATIO)).pixels
+plain = engine.denoise(HERE / "night.dng", strength=0, look="fusion").pixels
+pushed = engine.denoise(
+    HERE / "night.dng", strength=0, look="fusion", exposure=np.log2(RATIO)
+).pixels
 lifted = engine.enhance(HERE / "night.dng", ratio=RATIO).pixels
 sheet = Image.fromarray(np.hstack([plain, pushed, lifted]))
 for index, label in enumerate(["as shot", f"pushed x{RATIO}", "ultraled enhance"]):

@@ -220,7 +220,7 @@ def test_each_task_lowers_its_loss(part):
     task = task_for(part, model, None, [])
     library = Library([leaves(400, 400).astype(np.float32)], [])
     batch = stack(task.examples(library, np.random.default_rng(0), 4)[:4])
-    optimiser = Optimiser(task.net.to(memory_format=torch.channels_last), 5, soap=task.uses_soap)
+    optimiser = Optimiser(task.net.to(memory_format=torch.channels_last), 2, soap=task.uses_soap)
     losses = []
     for step in range(12):
         loss = task.loss(batch)

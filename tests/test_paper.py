@@ -124,7 +124,7 @@ def test_the_shipped_paper_model_lifts_a_night_frame(tmp_path, pattern):
     )
     colours = patch_colours(picture)
     assert (colours[:3].argmax(1) == COLOURS[:3].argmax(1)).all()
-    assert 0.25 < colours[3].mean() < 0.6
+    assert 0.3 < colours[3].mean() < 0.6
     assert picture[90:102, 90:102].min() > 0.85
     with pytest.raises(UltraledError, match="only Bayer"):
         engine.enhance(shoot(tmp_path / "x.dng", leaves(), XTRANS))

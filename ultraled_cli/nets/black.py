@@ -12,7 +12,8 @@ from ultraled_cli.planes.pointwise import channel_mean
 from ultraled_cli.planes.stabilise import signed_log
 
 BINNED_CELLS = 4
-UNIT_ERROR = 0.2
+LARGEST_ERROR = 0.2
+"""As a share of the read noise. No scene can talk the meter into more."""
 VOTES, LOUDEST_VOTE = 4, 30
 
 
@@ -66,10 +67,8 @@ def _features(cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
 class BlackMeter(nn.Module):
     """Each part of the frame votes, and says how sure it is. With no deep shadows, none is."""
 
-    def __init__(self, width: int, largest_error: float = 0.2) -> None:
-        """`largest_error` is a share of the read noise. No scene can talk the meter into more."""
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.largest_error = largest_error
         self.look = nn.Sequential(
             nn.Conv2d(18, width, 3, padding=1, padding_mode="replicate"),
             nn.SiLU(),
@@ -92,5 +91,4 @@ class BlackMeter(nn.Module):
         total = weights.mean((2, 3), keepdim=True) + 1
         votes = (votes * weights).mean((2, 3), keepdim=True) / total
         trust = torch.sigmoid(self.count(torch.cat([votes, total.log()], 1)))
-        share = channel_mean(votes * trust) * (UNIT_ERROR / self.largest_error)
-        return share.tanh() * self.largest_error * read_variance.sqrt()
+        return channel_mean(votes * trust).tanh() * LARGEST_ERROR * read_variance.sqrt()

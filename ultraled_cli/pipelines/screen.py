@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from ultraled_cli.files import icc
 from ultraled_cli.options import Options
 from ultraled_cli.pictures import Picture
 from ultraled_cli.pipelines.prepare import Prepared
+from ultraled_cli.pipelines.sheet import compare_sheet
 from ultraled_cli.pipelines.view import View
 from ultraled_cli.render.display import Display, GainChart, Look
 from ultraled_cli.render.fusion import PLAIN_KNEE, FusionCurve
@@ -31,6 +31,4 @@ def for_screen(
         return picture
     (as_shot,) = view.then(Display(Look(None, FusionCurve(PLAIN_KNEE)), space)).paint(dtype)
     (stops,) = view.then(GainChart(look.ratio_map, prepared.ratio)).paint(np.uint8, [1])
-    chart = cv2.applyColorMap(stops, cv2.COLORMAP_INFERNO)[..., ::-1].astype(dtype)
-    panels = [as_shot, chart * (np.iinfo(dtype).max // 255), pixels]
-    return replace(picture, pixels=np.concatenate(panels, 1))
+    return replace(picture, pixels=compare_sheet(as_shot, stops, pixels))

@@ -5,11 +5,12 @@ from torch import Tensor
 
 from ultraled_cli.planes.pointwise import power
 from ultraled_cli.render.gamut import lighten_blue
+from ultraled_cli.render.hue import keeping_hue
 
 HALF, WHITE, CONTRAST = 0.15, 1.3, 1.26
 """The lifted values that are shown at half of the curve's asymptote and as white, and its slope."""
 TOE = 0.003
-INSET, PALING = 0.02, 0.15
+INSET, PALING = 0.035, 0.15
 """How much white a pure colour gets in the dark, and how much more as it brightens."""
 SHADOW_COLOUR, COLOUR_RISE = 0.62, 0.45
 """The toe would double the saturation of lifted shadows, so they keep this share of it."""
@@ -25,10 +26,8 @@ def natural_curve(lifted: Tensor) -> Tensor:
     """The largest and smallest channel take the curve; the third keeps its place between them."""
     lighten_blue(lifted)
     high, low = lifted.amax(1, keepdim=True), lifted.amin(1, keepdim=True)
-    # Square roots are close enough to perceptual for that place to stand for hue.
-    root_low = low.sqrt()
-    depth = (lifted.sqrt() - root_low).div_(high.sqrt().sub_(root_low).add_(1e-6)).sub_(1)
     pale = torch.lerp(low, high, (high * PALING).add_(INSET).clamp_(max=1))
     top = _tone(high)
     colour = (top - _tone(pale)).mul_((top * COLOUR_RISE).add_(SHADOW_COLOUR).clamp_(max=1))
-    return torch.addcmul(top, depth, colour)
+    # Square roots are close enough to perceptual for that place to stand for hue.
+    return keeping_hue(lifted.sqrt(), low.sqrt(), high.sqrt(), top - colour, top)

@@ -26,7 +26,7 @@ def meter_ratio(balanced: Array, read_sigma: float, *, natural: bool = True) -> 
     for_shadows = min(LIFTED_SHADOWS / shadows, (0.15 / lit) ** 2)
     if natural:
         # That look's curve already brightens a daylight scene, whose shadows should stay shadows.
-        for_shadows *= np.interp(for_shadows, [6, 30], [0.62, 1])
+        for_shadows *= np.interp(for_shadows, [6, 30], [0.58, 1])
         emptiness = np.interp(_bare_share(light, read_sigma), [0.6, 0.9], [0, 1])
         for_shadows = min(for_shadows, MAX_AUTO_RATIO * 1.5) / 2 ** (BARE_STOPS * emptiness)
     for_whole = min(0.8 / peak, 0.2 / max(light.mean(), 1e-7))

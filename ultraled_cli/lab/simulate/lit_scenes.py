@@ -26,8 +26,8 @@ def _norm(scene: Array) -> Array:
 def _well_exposed(library: Library, rng: np.random.Generator, side: int) -> Array:
     photos = Library(library.photos or library.hdr, [])
     scene, _ = photos.draw(rng, (side, side), log_uniform(rng, 0.3, 1.8), generated_share=0)
-    if rng.random() < 0.1:
-        scene = (generated.wall, generated.patches)[rng.integers(2)](rng, side, side)
+    if rng.random() < 0.18:
+        scene = (generated.wall, generated.patches)[int(rng.random() < 0.3)](rng, side, side)
     norm = _norm(scene[::3, ::3]) + 1e-4
     return scene * np.float32(min(GOOD_MEAN / norm.mean(), WHITEST / np.quantile(norm, 0.98)))
 
@@ -56,6 +56,15 @@ def _region(picture: Array, rng: np.random.Generator) -> Array:
     return cv2.GaussianBlur(shape, (0, 0), log_uniform(rng, 0.3, 2))
 
 
+def _points(rng: np.random.Generator, side: int) -> Array:
+    """Stars or distant lamps, which light nothing around them."""
+    points, count = np.zeros((side, side, 3), np.float32), int(log_uniform(rng, 8, 400))
+    y, x = rng.integers(side, size=(2, count))
+    flux = log_uniform(rng, 3, 500) * np.exp(rng.normal(0, rng.uniform(0.3, 1.5), (count, 1)))
+    points[y, x] = flux * generated.tint(rng, 0.2)
+    return cv2.GaussianBlur(points, (0, 0), rng.uniform(0.3, 1.2))
+
+
 def lit_scene(library: Library, rng: np.random.Generator, side: int) -> tuple[Array, Array]:
     """Linear sRGB at the full ratio, and the light on it in stops over a good exposure."""
     picture = _well_exposed(library, rng, side)
@@ -79,6 +88,8 @@ def lit_scene(library: Library, rng: np.random.Generator, side: int) -> tuple[Ar
         scene *= before / _norm(scene[::3, ::3]).mean() * (0.6 + 0.4 * colour.min() / colour.max())
     if rng.random() < 0.4:
         scene = scene + add_bulbs(np.zeros_like(scene), rng, 2.5) * log_uniform(rng, 3, 100)
+    if rng.random() < 0.3:
+        scene = scene + _points(rng, side)
     return scene, np.log2(light)
 
 

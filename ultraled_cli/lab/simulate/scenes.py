@@ -16,7 +16,7 @@ from ultraled_cli.lab.simulate.clean import SCENE_SUFFIXES, read_scene
 HELD_OUT_ONE_IN = 12
 HDR_SHARE = 0.35
 GENERATED = (generated.wall, generated.patches, generated.stars)
-GENERATED_MIX = (0.25, 0.27, 0.48)
+GENERATED_MIX = (0.5, 0.2, 0.3)
 
 
 def scene_paths(folder: Path) -> list[Path]:

@@ -47,7 +47,7 @@ def random_shot(
     side: int,
     *,
     shrink: float = 1,
-    generated_share: float = 0.16,
+    generated_share: float = 0.24,
     camera: SensorSource | None = None,
 ) -> Shot:
     """A square shot. Most are deep night, and the rest anything up to free of noise."""
@@ -61,7 +61,7 @@ def random_shot(
     scene = underexpose(scene, ratio, sigma_px)
     if rng.random() < 0.03:
         scene *= rng.choice([0, 0.05, 0.2])
-    if rng.random() < 0.2:
+    if rng.random() < 0.28:
         scene = add_bulbs(scene, rng, 60 / shrink)
     if rng.random() < 0.4:
         scene = np.minimum(scene, 1)

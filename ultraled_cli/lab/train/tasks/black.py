@@ -17,9 +17,8 @@ from ultraled_cli.nets.black import BINNED_CELLS, BlackMeter
 from ultraled_cli.planes.pointwise import mix
 
 SIDE_CELLS = 80
-ERROR_SIGMAS, ERROR_MIX = (0, 0.07, 0.25), (0.25, 0.53, 0.22)
-"""Black errors as a share of the read noise, and the share of cameras that have each."""
-LENS_CAP_SHARE = 0.03
+ERROR_SIGMA, EXACT_SHARE = 0.065, 0.3
+"""Black errors as a share of the read noise, and the share of cameras that have none."""
 GREY_SHARE, NIGHT_LIGHT_SHARE, HAZE_SHARE = 0.04, 0.35, 0.5
 DENOISED_ERROR = 0.03
 """What a denoiser leaves anyway. A cast is weighed against it."""
@@ -57,7 +56,6 @@ class BlackTask(Task):
             scene *= night_light(scene, rng)
         if rng.random() < HAZE_SHARE:
             scene += haze(scene, rng)
-        scene *= rng.random() > LENS_CAP_SHARE
         sensor, clean = shot.sensor, cv2.transform(scene, shot.optics.srgb_to_camera).clip(0, 1)
         cells = np.dstack(
             [
@@ -77,7 +75,7 @@ class BlackTask(Task):
             "lift": planes(cv2.resize(shot.lift, small) / sensor.white_e),
             "matrix": torch.from_numpy(shot.optics.camera_to_srgb),
         }
-        errors = rng.normal(0, rng.choice(ERROR_SIGMAS, 2, p=ERROR_MIX))
+        errors = rng.normal(0, ERROR_SIGMA, 2) * (rng.random(2) > EXACT_SHARE)
         return [
             shared | {"cells": planes(cells + error), "error": scalar(error)}
             for error in errors * sensor.read_variance**0.5
