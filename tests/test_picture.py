@@ -185,7 +185,8 @@ def test_hot_pixels_go_and_stars_stay(each_model, dng):
 
 
 def test_noise_on_a_bare_wall_seldom_passes_for_a_star(each_model, dng):
-    grey = shown(each_model.enhance(shoot(dng, wall(0.0005, 768, 1024)), ratio=200)).mean(2)
+    shoot(dng, wall(0.0005, 768, 1024))
+    grey = shown(each_model.enhance(dng, ratio=200, look="fusion")).mean(2)
     assert (np.abs(grey - grey.mean()) > 0.05).mean() < 1e-4
 
 
