@@ -128,9 +128,13 @@ def test_a_sensor_blue_ramp_keeps_rising(each_model, dng, ratio):
 
 def test_pure_blue_is_no_darker_than_the_blues_around_it(engine, dng):
     ramp = np.linspace(-0.1, 0.1, 512)[None, :, None] * np.ones((64, 1, 1)) * (0, 1, 0) + (0, 0, 1)
-    picture = shown(engine.enhance(shoot(dng, ramp * 0.3, gain=0), ratio=1))
-    luminance = decode(picture).mean(0)[16:-16] @ SRGB_TO_XYZ[1]
-    assert luminance.min() > 0.64 * luminance.max()
+    shoot(dng, ramp * 0.3, gain=0)
+    fusion, natural = (
+        decode(shown(engine.enhance(dng, ratio=1, look=look))).mean(0)[16:-16] @ SRGB_TO_XYZ[1]
+        for look in ("fusion", "natural")
+    )
+    assert fusion.min() > 0.64 * fusion.max()
+    assert natural.min() > 0.85 * natural[:60].mean()
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "linear"])
