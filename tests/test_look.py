@@ -81,6 +81,14 @@ def test_a_well_exposed_subject_in_the_dark_is_left_alone(engine, dng, subject):
     assert around > 0.25 if subject == "window" else around < 0.1
 
 
+def test_a_field_of_stars_leaves_its_sky_even(engine, dng):
+    points = np.zeros((300, 400))
+    points[40::60, 40:200:40] = np.geomspace(0.05, 30, 20).reshape(5, 4)
+    shoot(dng, wall(0.002, 300, 400) + cv2.GaussianBlur(points, (0, 0), 1)[..., None])
+    sky = shown(engine.enhance(dng, ratio=50)).mean(2)
+    assert sky[70::60, 60::40] == pytest.approx(np.median(sky), rel=0.15)
+
+
 def test_pale_blue_that_runs_into_clipping_never_turns_turquoise(engine, dng):
     tint = np.array([0.75, 0.88, 1])
     shoot(dng, np.linspace(0.4, 2.2, 512)[:, None] * np.ones((128, 1, 1)) * tint, **ISO_100)

@@ -10,7 +10,7 @@ from ultraled_cli.render.hue import keeping_hue
 HALF, WHITE, CONTRAST = 0.15, 1.3, 1.26
 """The lifted values that are shown at half of the curve's asymptote and as white, and its slope."""
 TOE = 0.003
-INSET, PALING = 0.035, 0.15
+INSET, PALING = 0.025, 0.16
 """How much white a pure colour gets in the dark, and how much more as it brightens."""
 SHADOW_COLOUR, COLOUR_RISE = 0.62, 0.45
 """The toe would double the saturation of lifted shadows, so they keep this share of it."""

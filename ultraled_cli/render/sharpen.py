@@ -19,7 +19,9 @@ OVERSHOOT, DESCENT = 0.05, 0.7
 way to its darkest."""
 RIDGE, SHALLOW_SPANS = 0.3, 3
 """On a ridge or in a groove it may go further, by this share of the height for each unit of gain.
-A groove of fewer noise spans than this doesn't count: beside a bright sky it would become a pit."""
+One of fewer noise spans than this doesn't count: it would become a speck or a pit."""
+GLARE = 4
+"""Beside a root this many times its own, a pixel's ripples are the denoiser's, and the gain fades."""
 DARKEST = 0.5
 """The least share of its light that a pixel keeps."""
 
@@ -74,9 +76,11 @@ class Sharpen(Stage):
         low, high = lowest_nearby(root), highest_nearby(root)
         span, smooth = high - low, filtered(root, TAPS)
         gain = (span * (self.gain / self.noise_span)).sub_(self.gain).clamp_(0, self.gain)
+        gain.mul_((highest_nearby(high) / root).div_(-GLARE).add_(2).clamp_(0, 1))
         sharp = torch.addcmul(root, smooth.sub_(filtered(smooth, TAPS)), gain)
         # An opening and a closing leave an edge as it is, and flatten a line or a point.
         ridge, groove = highest_nearby(low).sub_(root), lowest_nearby(high).sub_(root)
+        ridge.add_(SHALLOW_SPANS * self.noise_span).clamp_(max=0)
         groove.sub_(SHALLOW_SPANS * self.noise_span).clamp_(min=0)
         most = high.add_(span, alpha=OVERSHOOT).sub_(ridge, alpha=RIDGE * self.gain)
         least = low.lerp_(root, 1 - DESCENT).sub_(groove, alpha=RIDGE * self.gain)
