@@ -5,6 +5,10 @@ import numpy as np
 import pytest
 from shots import encode, expose, leaves, linear_srgb, psnr, shoot, shown, write_dng
 
+from ultraled_cli.frames import NoiseProfile
+from ultraled_cli.layouts import LAYOUTS
+from ultraled_cli.sensor.banding import remove_banding
+
 
 @pytest.fixture
 def dng(tmp_path):
@@ -45,3 +49,14 @@ def test_rows_of_lit_windows_are_not_banding(engine, dng):
     assert green[32::32, 32::32].mean() == pytest.approx(
         green[16::32, 32::32].mean(), abs=1.5 / 255
     )
+
+
+@pytest.mark.parametrize("kind", ["bayer", "xtrans"])
+def test_layers_in_a_scene_are_not_banding_but_rows_are(kind):
+    rng, layout = np.random.default_rng(0), LAYOUTS[kind]
+    layers = 20 + 4 * np.sin(np.arange(510) / 25)[:, None]
+    clean = rng.normal(layers, 4, (510, 1020)).astype(np.float32)
+    banded = clean + rng.normal(0, 1.5, (510, 1)).astype(np.float32)
+    for samples, most_dn in ((clean.copy(), 0.15), (banded, 0.8)):
+        remove_banding(samples, layout, NoiseProfile(0.01, 4))
+        assert (samples - clean).std() < most_dn

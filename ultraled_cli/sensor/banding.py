@@ -10,7 +10,7 @@ SEGMENT_PX, LEAST_SIDE_PX = 12, 192
 CALM_SHARE = 0.3
 CALM_SPREADS = {15: 1.6, 127: 1.3}
 """Over this many lines, how much busier than the calmest a segment can be by chance."""
-PROFILE_WINDOW = 21
+TREND_PX = 42
 
 
 def remove_banding(samples: Array, layout: Layout, noise: NoiseProfile) -> None:
@@ -19,12 +19,14 @@ def remove_banding(samples: Array, layout: Layout, noise: NoiseProfile) -> None:
     rest = (1,) * (samples.ndim - 2)
     if min(height, width) < LEAST_SIDE_PX:
         return
+    # In X-Trans, lines three apart hold the same mix of colours.
+    period = 3 if layout.kind == "xtrans" else layout.period
     across = samples[:, : width // SEGMENT_PX * SEGMENT_PX].reshape(height, width // SEGMENT_PX, -1)
-    rows = _line_offsets(np.einsum("rsx->rs", across) / across.shape[2], layout.period, noise)
+    rows = _line_offsets(np.einsum("rsx->rs", across) / across.shape[2], period, noise)
     samples -= rows.reshape(-1, 1, *rest)
     down = samples[: height // SEGMENT_PX * SEGMENT_PX].reshape(-1, SEGMENT_PX, *samples.shape[1:])
     means = np.atleast_3d(down.mean(1)).mean(2)
-    samples -= _line_offsets(np.ascontiguousarray(means.T), layout.period, noise).reshape(-1, *rest)
+    samples -= _line_offsets(np.ascontiguousarray(means.T), period, noise).reshape(-1, *rest)
 
 
 def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
@@ -40,7 +42,9 @@ def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
         weights = _weights(steps, noise.variance(cv2.blur(segments[phase::period][1:], (1, 9))))
         totals = (weights @ members).T
         for half, profile in enumerate(np.cumsum(((steps * weights) @ members).T / totals, 1)):
-            halves[half, phase::period] = _without_trend(np.concatenate([[0], profile]))
+            halves[half, phase::period] = _without_trend(
+                np.r_[0, profile], TREND_PX // max(period, 2)
+            )
         errors[:, phase::period] = np.pad(0.5 / totals, ((0, 0), (1, 0)), "edge")
     # Banding is what the frame's two sides agree on, and its calmest parts too: a row of lit
     # windows is only in the busy ones. How the sides disagree gives the true error.
@@ -77,9 +81,9 @@ def _weights(steps: Array, variance: Array) -> Array:
     return 1 / (floor * np.square(np.square(excess.clip(max=100))))
 
 
-def _without_trend(profile: Array) -> Array:
+def _without_trend(profile: Array, run: int) -> Array:
     """Take out the scene: straight lines through runs of rows, mostly those that cross no edge."""
-    length = min(PROFILE_WINDOW, len(profile))
+    length = min(run, len(profile))
     at = np.arange(length) - (length - 1) / 2
     runs = np.lib.stride_tricks.sliding_window_view(profile, length)
     misses = runs - runs.mean(1, keepdims=True) - np.outer(runs @ at / (at @ at), at)
