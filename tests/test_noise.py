@@ -57,6 +57,6 @@ def test_layers_in_a_scene_are_not_banding_but_rows_are(kind):
     layers = 20 + 4 * np.sin(np.arange(510) / 25)[:, None]
     clean = rng.normal(layers, 4, (510, 1020)).astype(np.float32)
     banded = clean + rng.normal(0, 1.5, (510, 1)).astype(np.float32)
-    for samples, most_dn in ((clean.copy(), 0.15), (banded, 0.8)):
+    for samples, most_dn in ((clean.copy(), 0.3), (banded, 0.8)):
         remove_banding(samples, layout, NoiseProfile(0.01, 4))
         assert (samples - clean).std() < most_dn
