@@ -136,14 +136,14 @@ def test_the_quick_forms_give_the_plain_picture(name, tmp_path, monkeypatch):
     own_precision = picture()
     monkeypatch.setattr(model, "fast_dtype", lambda _: torch.float32)
     quick = picture()
-    monkeypatch.setattr(blocks, "_agrees", lambda *_: False)
+    monkeypatch.setattr(blocks, "_fuses_rightly", lambda *_: False)
     plain = picture()
     assert min(psnr(quick, plain), psnr(own_precision, plain)) > 48
 
 
 def test_a_private_operator_that_has_changed_is_not_used(monkeypatch):
     block = blocks.Block(16, 16, 3, 1)
-    monkeypatch.setattr(blocks, "_agrees", blocks._agrees.__wrapped__)
-    monkeypatch.setattr(blocks.IntegerBlock, "forward", lambda _, x: x * 0)
-    monkeypatch.setattr(blocks.FusedBlock, "forward", lambda *_: torch.ops.mkldnn.is_gone())
-    assert blocks.quickened(block, blocks.Ranges(-1, 1, 1)) is block
+    monkeypatch.setattr(blocks, "_fuses_rightly", blocks._fuses_rightly.__wrapped__)
+    for changed in (lambda _, x: x * 0, lambda *_: torch.ops.mkldnn.is_gone()):
+        monkeypatch.setattr(blocks.FusedBlock, "forward", changed)
+        assert blocks.quickened(block) is block

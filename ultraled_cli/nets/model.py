@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from ultraled_cli.errors import UsageError
 from ultraled_cli.files.atomic import atomic_write
 from ultraled_cli.nets.black import BlackMeter
-from ultraled_cli.nets.blocks import Ranges
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.finisher import PhotoDenoiser
@@ -113,7 +112,6 @@ class Model:
         """Replace one network by an untrained one."""
         name = PART_NAMES[kind]
         self.nets[name] = kind(**arguments)
-        self.header.ranges.pop(name, None)
         self.header = replace(self.header, parts=self.header.parts | {name: arguments})
         return self.get(kind)
 
@@ -122,10 +120,9 @@ class Model:
         self.completed().nets.requires_grad_(False).eval().to(
             device, memory_format=torch.channels_last
         )  # type: ignore[call-overload]
-        for name, module in list(self.nets.named_modules()):
+        for module in list(self.nets.modules()):
             if isinstance(module, UNet):
                 module.to(fast_dtype(device))
                 if device.type == "cpu":
-                    ranges = self.header.ranges.get(name.partition(".")[0], [])
-                    module.quicken([Ranges(*block) for block in ranges])
+                    module.quicken()
         return self

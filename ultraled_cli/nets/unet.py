@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ultraled_cli.nets.blocks import Block, Ranges, quickened
+from ultraled_cli.nets.blocks import Block, quickened
 from ultraled_cli.runtime.device import mixed_precision
 
 
@@ -59,17 +59,11 @@ class UNet(nn.Module):
         )
         """How far an input pixel is felt beyond its own `stride` × `stride` square."""
 
-    def inner_blocks(self) -> list[Block]:
-        """Those below full size. The others carry the picture itself, and need more digits."""
-        stages = [*self.encoders[1:], *self.decoders[1:]]
-        return [block for stage in stages for block in stage.modules() if isinstance(block, Block)]
-
-    def quicken(self, inner_ranges: Sequence[Ranges]) -> None:
+    def quicken(self) -> None:
         """For inference on a CPU. The network can't be trained or saved afterwards."""
-        ranges = dict(zip(self.inner_blocks(), inner_ranges, strict=False))
         for name, block in list(self.named_modules()):
             if isinstance(block, Block):
-                self.set_submodule(name, quickened(block, ranges.get(block)))
+                self.set_submodule(name, quickened(block))
 
     def convolve(self, x: Tensor) -> Tensor:
         x = self.head(x)

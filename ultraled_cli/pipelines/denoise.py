@@ -104,7 +104,9 @@ class Denoised:
 
     def __call__(self, window: Window) -> Tensor:
         frame, kind, unet = self.frame, self.frame.layout.kind, self.net.unet
-        outer = window.grown_evenly(2 * unet.reach, 2 * unet.stride, even_bounds(frame))
+        outer = window.grown_evenly(
+            2 * unet.reach + CELL_PX // 2, 2 * unet.stride, even_bounds(frame)
+        )
         samples = samples_in(frame, outer)
         electrons = to_planes(samples, self.device).clamp(max=self.saturation_dn)
         electrons = electrons.div_(self.gain_dn).sub_(self.black_e)

@@ -1,7 +1,7 @@
 """Finding model files and reading their headers, without importing torch."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,7 +20,6 @@ Method = Literal["engine", "paper", "rise"]
 class Header:
     """`parts` gives each network's name and the arguments that build it.
 
-    `ranges` has, for the networks that can run in eight bits, the `Ranges` of each inner block.
     `checksum` is the CRC-32 of the weights, in the order of their names.
     """
 
@@ -28,7 +27,6 @@ class Header:
     parts: dict[str, dict[str, Any]]
     licence: str = ""
     description: str = ""
-    ranges: dict[str, list[Any]] = field(default_factory=dict)
     checksum: int | None = None
 
 

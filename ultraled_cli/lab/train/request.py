@@ -17,20 +17,15 @@ from ultraled_cli.lab.simulate.cameras import find_camera
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.train.checkpoint import migrated_arguments, version_of
 from ultraled_cli.lab.train.loop import Report, Run, rank, train
-from ultraled_cli.lab.train.ranges import measure_ranges
 from ultraled_cli.lab.train.recipes import architecture, task_for
-from ultraled_cli.lab.train.tasks.task import Task, stack
-from ultraled_cli.nets.blocks import Ranges
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.model import PARTS, Model
-from ultraled_cli.nets.unet import UNet
 from ultraled_cli.pictures import Picture
 from ultraled_cli.runtime.device import choose_device, to_pixels
 from ultraled_cli.store.folders import shipped_models_folder
 from ultraled_cli.store.models import SUFFIX, Header, Method, find_model
 
 FINE_TUNING_RATE = 0.25
-EIGHT_BIT_PARTS, RANGE_EXAMPLES = ("bayer", "general", "coarse"), 512
 STARTING_MODELS: dict[Method, str] = {"engine": "fast", "paper": "paper", "rise": "rise"}
 
 
@@ -92,17 +87,8 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                 on_step,
             )
             task.net.cpu().eval()
-            if part in EIGHT_BIT_PARTS and not model.header.parts[part].get("gated"):
-                model.header.ranges[part] = _ranges(task, scenes[0], request.steps)
         if rank() == 0:
             model.save(request.output, torch.float16)
-
-
-def _ranges(task: Task, library: Library, steps: int) -> list[Ranges]:
-    count = min(RANGE_EXAMPLES, steps * task.batch_size)
-    examples = task.examples(library, np.random.default_rng(0), count)
-    (unet,) = (module for module in task.net.modules() if isinstance(module, UNet))
-    return measure_ranges(unet, lambda: [task.pictures(stack([one])) for one in examples])
 
 
 def _starting_model(request: Request) -> Model:
