@@ -122,6 +122,17 @@ def test_only_a_picture_that_would_be_large_gives_up_bright_steps(engine, raw, t
     assert (np.diff(table)[1024:] <= np.sqrt(table[1024:-1]) / 4 + 1).all()
 
 
+def test_there_is_room_below_black_and_a_preview_first(engine, raw, tmp_path):
+    scene = chart(288, 432) / 100
+    scene[:, :100] = 0
+    path = saved(engine.denoise(shoot(raw, scene), strength=0.9, look="fusion"), tmp_path)
+    after = read_raw(path)
+    assert after.samples.min() < 0
+    with tifffile.TiffFile(path) as tiff:
+        assert tiff.pages[0].is_reduced
+        assert tiff.pages[0].asarray().max() > 5
+
+
 def test_colour_data_and_scale_are_kept(engine, raw, tmp_path):
     before = read_raw(shoot(raw, chart(192, 288) / 100))
     after = read_raw(saved(engine.denoise(raw), tmp_path))
