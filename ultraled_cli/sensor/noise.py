@@ -9,7 +9,8 @@ from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.layouts import Layout
 
 BLOCK, PATCH = 6, 6
-QUIET_COMPONENTS, PURE_NOISE_SHARE = 6, 0.8
+QUIET_COMPONENTS, READ_TAILS = 8, 1.15
+"""The flattest patches lack the read noise's tails, which are this much of its σ."""
 MAX_BLOCKS = 40_000
 FLATTEST_SHARE = 0.3
 USUAL_READ_NOISE_E, MOST_READ_NOISE_E = 1.7, 20
@@ -20,7 +21,7 @@ MAX_WHITE_E = 2**22
 LEAST_WHITE_E, USUAL_WHITE_E = 1000, 10_000
 """At ISO 100: what the smallest photosites hold, and those between a phone's and a camera's."""
 TEXTURED_CORRELATION = 0.1
-SMOOTHING_SIDE, LEAST_SMOOTHING = 6, 2
+SMOOTHING_SIDE, LEAST_SMOOTHING, SMOOTHED_LIKENESS = 6, 2, 0.8
 COARSE_GAIN = 1.77
 """The variance that white noise has in the coarse pattern of `_smoothing`."""
 
@@ -110,10 +111,10 @@ def _fit(levels: Array) -> tuple[float, float]:
     return float(best_gain), float(best_gain * best_read_e)
 
 
-def _noise_share(
+def _beneath_texture(
     samples: Array, layout: Layout, profile: NoiseProfile, white_dn: float
-) -> tuple[float, float]:
-    """How much of a profile's variance is really noise, and how alike neighbours are where flattest.
+) -> tuple[NoiseProfile, float]:
+    """A profile without the texture that `profile` holds, and how alike flat areas' neighbours are.
 
     Texture is shared by neighbours of all colours. So in some patterns of a small patch it
     cancels, and only noise is left: they are the patches' last principal components.
@@ -123,21 +124,31 @@ def _noise_share(
     patches = grid[:: rows * columns // MAX_BLOCKS + 1].swapaxes(1, 2).reshape(-1, PATCH**2)
     patches = patches[(patches.max(1) < 0.8 * white_dn) & (np.ptp(patches, axis=1) > 0)]
     if len(patches) < 1500:
-        return 1.0, 0.0
+        return profile, 0.0
     colours = layout.colours(PATCH, PATCH).ravel()
     same = (colours[:, None] == colours).astype(np.float32)
     means = patches @ (same / same.sum(0))
-    scaled = (patches - means) / np.sqrt(profile.variance(means))
+    variance = profile.variance(means)
+    scaled = (patches - means) / np.sqrt(variance)
     # The first few components are those means, which have just been taken out.
     skipped = len(set(colours.tolist()))
-    found, held_out = scaled[::2], scaled[1::2]
-    components = np.linalg.eigh(found.T @ found)[1][:, skipped:]
-    energy = np.square(held_out @ components)
-    flattest = np.argsort(energy[:, QUIET_COMPONENTS:].sum(1))[: len(energy) // 5]
-    flat = held_out[flattest].reshape(-1, PATCH, PATCH)
+    blocks = np.empty((len(patches), 3), np.float32)
+    for half in (0, 1):
+        # Components are found on the other half, where they would fit chance as well.
+        own, other = np.s_[half::2], scaled[1 - half :: 2]
+        components = np.linalg.eigh(other.T @ other)[1][:, skipped:]
+        shares = np.square(components[:, :QUIET_COMPONENTS]).mean(1) / variance[own]
+        total = shares.sum(1, keepdims=True)
+        energy = np.square(scaled[own] @ components) / total
+        blocks[own, 0] = (means[own] * shares).sum(1) / total[:, 0]
+        blocks[own, 1] = energy[:, :QUIET_COMPONENTS].mean(1)
+        blocks[own, 2] = energy[:, QUIET_COMPONENTS:].mean(1)
+    busyness = blocks[:, 2] / profile.variance(blocks[:, 0])
+    flat = scaled[np.argsort(busyness)[: len(scaled) // 5]].reshape(-1, PATCH, PATCH)
     # Banding makes neighbours alike along one axis only.
     alike = min((x[:, 1:] * x[:, :-1]).mean() for x in (flat, flat.swapaxes(1, 2))) / flat.var()
-    return float(energy[flattest, :QUIET_COMPONENTS].mean()), float(alike)
+    gain, read = _fit(_flat_levels(blocks))
+    return NoiseProfile(gain, min(read * READ_TAILS, profile.read_sigma_dn)), float(alike)
 
 
 def _smoothing(samples: Array, layout: Layout, profile: NoiseProfile) -> float:
@@ -164,13 +175,14 @@ def _smoothing(samples: Array, layout: Layout, profile: NoiseProfile) -> float:
     varies = fine > 0
     if varies.sum() < 200:
         return 1.0
+    # Texture makes the nearest greens most alike. Smoothing does that to those of one plane.
+    own = np.square(np.diff(corners[varies], axis=2)).mean((1, 2))
+    nearest = np.square(green[varies] - corners[varies, 1:, 1:]).mean((1, 2))
+    if np.quantile(own / (nearest + 1e-9), 0.25) > SMOOTHED_LIKENESS:
+        return 1.0
     expected = profile.variance(green[varies].mean((1, 2)))
     excess = float(np.median(coarse[varies] / expected)) / CHI_SQUARE_MEDIAN
     return excess if excess > LEAST_SMOOTHING * max(np.median(fine[varies] / expected), 1) else 1.0
-
-
-def _scaled(profile: NoiseProfile, factor: float) -> NoiseProfile:
-    return NoiseProfile(profile.gain_dn * factor, profile.read_sigma_dn * factor**0.5)
 
 
 def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measurement:
@@ -186,10 +198,8 @@ def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measuremen
     plausible = factor > 1 or levels[:, 3].min() < 1.3
     alike = 0.0
     if factor == 1 and layout.kind != "linear":
-        share, alike = _noise_share(samples, layout, found, white_dn)
-        # Pure noise gives a little under 1, as picking the flattest patches drops its outliers.
-        factor = min(share / PURE_NOISE_SHARE, 1)
-    found = _scaled(found, factor)
+        found, alike = _beneath_texture(samples, layout, found, white_dn)
+    found = NoiseProfile(found.gain_dn * factor, found.read_sigma_dn * factor**0.5)
     plausible &= found.gain_dn < white_dn / 30 and found.read_sigma_dn < white_dn / 20
     return Measurement(
         NoiseProfile(max(found.gain_dn, least_gain), max(found.read_sigma_dn, ROUNDING_SIGMA_DN)),
