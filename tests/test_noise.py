@@ -8,6 +8,7 @@ from shots import encode, expose, leaves, linear_srgb, psnr, shoot, shown, write
 from ultraled_cli.frames import NoiseProfile
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.sensor.banding import remove_banding
+from ultraled_cli.sensor.noise import measure_noise
 
 
 @pytest.fixture
@@ -39,6 +40,14 @@ def test_noise_that_the_camera_has_smoothed_still_goes(engine, dng, pattern):
     for y, x in np.ndindex(2, 2):
         noise[y::2, x::2] = cv2.GaussianBlur(noise[y::2, x::2].copy(), (0, 0), 0.7)
     assert score() > rough
+
+
+@pytest.mark.parametrize(("grain_px", "contrast"), [(0.7, 0.5), (1.5, 1), (3, 1.2)])
+def test_foliage_does_not_raise_the_measured_noise(grain_px, contrast):
+    leafy = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(512, 768)), (0, 0), grain_px)
+    scene = np.exp(leafy * contrast / leafy.std()) * np.geomspace(3e-4, 2e-2, 768)
+    values = expose(scene[..., None] * (0.7, 1, 0.5)) - np.float32(512)
+    assert 3.4 < measure_noise(values, LAYOUTS["bayer"], 15871).profile.gain_dn < 6
 
 
 def test_rows_of_lit_windows_are_not_banding(engine, dng):

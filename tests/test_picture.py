@@ -75,11 +75,26 @@ def black_found_dn(engine, dng, **options):
 
 
 @pytest.mark.parametrize("error_dn", [-0.5, 0, 0.5])
-def test_part_of_a_small_black_error_is_found_from_the_picture(engine, dng, error_dn):
+def test_a_small_black_error_is_found_from_the_picture(engine, dng, error_dn):
     shoot(dng, leaves(512, 768) * np.geomspace(1e-4, 3e-3, 768)[:, None], offset=error_dn)
-    left_dn = error_dn - black_found_dn(engine, dng)
-    assert abs(left_dn) < max(0.8 * abs(error_dn), 0.1)
+    assert black_found_dn(engine, dng) == pytest.approx(error_dn, abs=0.2 if error_dn else 0.1)
     assert black_found_dn(engine, dng, lock=True) == 0
+
+
+@pytest.mark.parametrize("error_dn", [-1, 1])
+def test_a_lens_cap_frame_stays_black(engine, dng, error_dn):
+    shoot(dng, wall(0, 512, 768), offset=error_dn)
+    assert camera_values(engine.denoise(dng)).mean((0, 1)) * RANGE_DN == pytest.approx(0, abs=0.2)
+
+
+@pytest.mark.parametrize(("dark_e", "seconds"), [(0.25, 2), (3, 30), (3, 0.01)])
+def test_dark_current_is_not_taken_for_light(engine, dng, dark_e, seconds):
+    """Cameras take its mean out with the black level, but its shot noise stays."""
+    scene = leaves(512, 768) * np.geomspace(1e-4, 3e-3, 768)[:, None] @ TO_CAMERA.T
+    shutter = (33434, "2I", 1, (int(seconds * 100), 100))
+    scene += dark_e * 4 / RANGE_DN
+    shoot(dng, scene, camera_rgb=True, offset=-4 * dark_e, dng={"tags": [shutter]})
+    assert black_found_dn(engine, dng) == pytest.approx(0, abs=0.25)
 
 
 @pytest.mark.parametrize("colour", [(1, 0.1, 1), (0.1, 1, 0.1), (0.05, 0.1, 1)])

@@ -25,6 +25,7 @@ from ultraled_cli.sensor.hot_pixels import patch_hot_pixels
 from ultraled_cli.sensor.meter import meter_ratio
 from ultraled_cli.sensor.mosaic import bin_cells, colour_planes
 from ultraled_cli.sensor.noise import noise_of
+from ultraled_cli.sensor.skew import Reading, read_black
 from ultraled_cli.sensor.steady import Lock, compensation, exposure_and_level
 from ultraled_cli.sensor.white_balance import choose_neutral
 from ultraled_cli.store.profiles import calibration_for
@@ -43,6 +44,7 @@ class Prepared:
     lens: Lens
     black_meter_white: Array | None
     """The neutral by which to find the black level's error. None leaves the level as it is."""
+    black_reading: Reading | None = None
     warnings: tuple[str, ...] = ()
     compensation: float = 1
     """A locked frame's gain beyond its sequence's ratio. It is part of `frame.baseline_ev`."""
@@ -85,7 +87,7 @@ def prepare(frame: RawFrame, options: Options) -> Prepared:
 def mend(frame: RawFrame, options: Options, noise: NoiseProfile | None = None) -> Shot:
     """Changes `frame.samples` in place. `noise` is measured unless it is given."""
     samples, layout = frame.samples, frame.layout
-    restore_clipped_black(samples, layout)
+    was_clipped = restore_clipped_black(samples, layout)
     calibration = calibration_for(frame)
     if options.dark_frame is not None:
         with naming("the dark frame"):
@@ -98,7 +100,7 @@ def mend(frame: RawFrame, options: Options, noise: NoiseProfile | None = None) -
         patch_hot_pixels(samples, layout, noise)
         remove_banding(samples, layout, noise)
     clipping_dn = saturation_dn(samples, layout, frame.white_dn)
-    return Shot(frame, noise, bin_cells(samples, layout), clipping_dn)
+    return Shot(frame, noise, bin_cells(samples, layout), clipping_dn, not was_clipped)
 
 
 def decided(shot: Shot, options: Options) -> Prepared:
@@ -114,12 +116,14 @@ def decided(shot: Shot, options: Options) -> Prepared:
     if frame.colour.xyz_to_camera is None and not is_mono:
         warnings.append("no colour matrix is known for this camera, so colours may be off")
     as_shot = None if calibration_for(frame) else _white_for_black_meter(frame, cells, options)
+    is_readable = as_shot is not None and shot.has_own_noise and layout.kind == "bayer"
+    reading = read_black(frame, cells, noise) if is_readable else None
     lens = find_lens(frame, cells, noise, clipping_dn, options)
     if lens.ca and "ca" in asked_faults(options):
         align_colours(frame, lens, noise)
         cells = bin_cells(samples, layout)
     return Prepared(
-        frame, noise, cells, clipping_dn, neutral, ratio, lens, as_shot, tuple(warnings)
+        frame, noise, cells, clipping_dn, neutral, ratio, lens, as_shot, reading, tuple(warnings)
     )
 
 

@@ -18,12 +18,13 @@ _HEIGHT = _DENSITY - _CUT * (1 - _SHARES)
 _DEPTH = (_DENSITY / _SHARES + _CUT) * (_SHARES < 0.97)
 
 
-def restore_clipped_black(samples: Array, layout: Layout) -> None:
+def restore_clipped_black(samples: Array, layout: Layout) -> bool:
     """Put back the negative half of the noise where a camera has cut it off at black.
 
     Left alone, the remaining half lifts the shadows, and white balance turns them purple.
+    Returns whether there was any to put back.
     """
-    rng = np.random.default_rng(0)
+    rng, was_clipped = np.random.default_rng(0), False
     for _, plane in colour_planes(samples, layout):
         probe = np.ascontiguousarray(plane[:: max(len(plane) // 400, 1)])
         floor = float(probe.min())
@@ -31,12 +32,13 @@ def restore_clipped_black(samples: Array, layout: Layout) -> None:
             continue
         sigma = _clipped_sigma(probe - floor)
         if sigma is not None:
-            clipped = plane == floor
+            was_clipped, clipped = True, plane == floor
             share = cv2.blur(clipped.view(np.uint8) * np.uint8(255), (9, 9))[clipped]
             spread = np.abs(rng.standard_normal(len(share), np.float32)) * np.sqrt(np.pi / 2)
             plane[clipped] = floor + np.minimum(
                 np.rint(1 - sigma * _DEPTH[share] * spread - 0.5), 0
             )
+    return was_clipped
 
 
 def _clipped_sigma(heights: Array) -> float | None:

@@ -147,7 +147,13 @@ def _beneath_texture(
     flat = scaled[np.argsort(busyness)[: len(scaled) // 5]].reshape(-1, PATCH, PATCH)
     # Banding makes neighbours alike along one axis only.
     alike = min((x[:, 1:] * x[:, :-1]).mean() for x in (flat, flat.swapaxes(1, 2))) / flat.var()
-    gain, read = _fit(_flat_levels(blocks))
+    levels = _flat_levels(blocks)
+    expected = profile.variance(levels[:, 0])
+    if expected.max() < 2 * expected.min():
+        # Patches mix the colours, so an even scene leaves them no slope to find.
+        share = float(np.median(levels[:, 1] / expected)) * READ_TAILS**2
+        return _scaled(profile, min(share, 1)), float(alike)
+    gain, read = _fit(levels)
     return NoiseProfile(gain, min(read * READ_TAILS, profile.read_sigma_dn)), float(alike)
 
 
@@ -175,14 +181,20 @@ def _smoothing(samples: Array, layout: Layout, profile: NoiseProfile) -> float:
     varies = fine > 0
     if varies.sum() < 200:
         return 1.0
-    # Texture makes the nearest greens most alike. Smoothing does that to those of one plane.
-    own = np.square(np.diff(corners[varies], axis=2)).mean((1, 2))
-    nearest = np.square(green[varies] - corners[varies, 1:, 1:]).mean((1, 2))
-    if np.quantile(own / (nearest + 1e-9), 0.25) > SMOOTHED_LIKENESS:
+    # In texture, a diamond of both greens varies less than a wider square of one. Smoothing
+    # calms only the square.
+    square = np.diff(np.diff(corners, axis=1), axis=2)
+    diamond = pairs[..., 1:-1] - green[..., 1:] - green[..., :-1]
+    square, diamond = (np.square(x[varies]).mean((1, 2)) for x in (square, diamond))
+    if np.median(square / (diamond + 1e-9)) > SMOOTHED_LIKENESS:
         return 1.0
     expected = profile.variance(green[varies].mean((1, 2)))
     excess = float(np.median(coarse[varies] / expected)) / CHI_SQUARE_MEDIAN
     return excess if excess > LEAST_SMOOTHING * max(np.median(fine[varies] / expected), 1) else 1.0
+
+
+def _scaled(profile: NoiseProfile, factor: float) -> NoiseProfile:
+    return NoiseProfile(profile.gain_dn * factor, profile.read_sigma_dn * factor**0.5)
 
 
 def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measurement:
@@ -199,7 +211,7 @@ def measure_noise(samples: Array, layout: Layout, white_dn: float) -> Measuremen
     alike = 0.0
     if factor == 1 and layout.kind != "linear":
         found, alike = _beneath_texture(samples, layout, found, white_dn)
-    found = NoiseProfile(found.gain_dn * factor, found.read_sigma_dn * factor**0.5)
+    found = _scaled(found, factor)
     plausible &= found.gain_dn < white_dn / 30 and found.read_sigma_dn < white_dn / 20
     return Measurement(
         NoiseProfile(max(found.gain_dn, least_gain), max(found.read_sigma_dn, ROUNDING_SIGMA_DN)),

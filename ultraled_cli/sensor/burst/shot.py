@@ -16,6 +16,8 @@ class Shot:
     noise: NoiseProfile
     cells: Array
     saturation_dn: float
+    has_own_noise: bool = False
+    """Whether the noise is all as the sensor made it."""
 
 
 @dataclass(frozen=True)
