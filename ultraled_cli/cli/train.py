@@ -27,6 +27,10 @@ Output = Annotated[
     ),
 ]
 Steps = Annotated[int, typer.Option(min=1, help="Steps for each network.")]
+BatchSize = Annotated[
+    int | None,
+    typer.Option(min=1, max=1024, help="Examples in each step. The default suits a CPU."),
+]
 Start = Annotated[
     str | None,
     typer.Option("--from", metavar="MODEL", help="Start from this model, not the shipped one."),
@@ -61,6 +65,7 @@ def ratio(
     output: Output = DEFAULT_OUTPUT,
     look: Annotated[LookName, typer.Option(help="Each look has its own.")] = "natural",
     steps: Steps = 4000,
+    batch: BatchSize = None,
     start: Start = None,
     scratch: Scratch = False,
     paper: Paper = False,
@@ -86,6 +91,7 @@ def denoiser(
         typer.Option(help="general is for X-Trans, linear and monochrome."),
     ] = "bayer",
     steps: Steps = 4000,
+    batch: BatchSize = None,
     start: Start = None,
     scratch: Scratch = False,
     teachers: Annotated[
@@ -121,6 +127,7 @@ def rise(
         ),
     ] = "both",
     steps: Steps = 4000,
+    batch: BatchSize = None,
     start: Start = None,
     scratch: Scratch = False,
     device: Device = "auto",

@@ -10,7 +10,7 @@ import numpy as np
 from ultraled_cli.errors import UltraledError, naming
 from ultraled_cli.files.read.raw import read_raw
 from ultraled_cli.frames import Array, RawFrame
-from ultraled_cli.lab.simulate.sensor import tukey_quantiles
+from ultraled_cli.lab.tukey import tukey_quantiles
 from ultraled_cli.sensor.black import restore_clipped_black
 from ultraled_cli.sensor.dark_frame import is_dark
 from ultraled_cli.sensor.mosaic import colour_planes

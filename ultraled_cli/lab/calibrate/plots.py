@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ultraled_cli.files.atomic import atomic_write
 from ultraled_cli.lab.calibrate.fits import NOISE_FIELDS, PROBABILITIES, Evidence
-from ultraled_cli.lab.simulate.sensor import tukey_quantiles
+from ultraled_cli.lab.tukey import tukey_quantiles
 from ultraled_cli.store.profiles import Profile
 
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,8 @@ from ultraled_cli.colour import SRGB_TO_XYZ
 from ultraled_cli.frames import Array, CameraColour, RawFrame
 from ultraled_cli.lab.simulate.clean import HDR_SUFFIXES, read_scene
 from ultraled_cli.lab.simulate.lighting import underexpose
-from ultraled_cli.lab.simulate.sensor import Sensor, tukey_quantiles
+from ultraled_cli.lab.simulate.sensor import Sensor
+from ultraled_cli.lab.tukey import tukey_quantiles
 from ultraled_cli.layouts import LAYOUTS, Layout
 
 HEIGHT, WIDTH = 512, 1024
@@ -49,10 +50,10 @@ class CaseCamera:
             read_sigma / gain,
             self.tukey_shape,
             self.row_sigma_dn / gain,
-            step_e=1 / gain,
+            step_e=0.01 / gain,
         )
         signal = self.layout.sample(cv2.transform(linear_srgb, self.srgb_to_camera))
-        samples = np.rint(replace(sensor, bias_e=bias / gain).expose(signal, rng) * gain)
+        samples = np.rint(sensor.expose(signal, rng) * gain + bias).clip(max=self.white_dn)
         colour = CameraColour(np.array(self.xyz_to_camera), self.srgb_to_camera.sum(1))
         return RawFrame(samples.astype(np.float32), self.layout, self.white_dn, colour)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ultraled_cli.errors import UsageError
-from ultraled_cli.lab.simulate.sensor import Sensor, log_uniform, tukey_quantiles
+from ultraled_cli.lab.simulate.sensor import Sensor, log_uniform
+from ultraled_cli.lab.tukey import tukey_quantiles
 from ultraled_cli.store.profiles import Line, Profile, load_profile, profile_path, stored_profiles
 
 Range = tuple[float, float]

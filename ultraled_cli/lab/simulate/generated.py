@@ -47,9 +47,9 @@ def stars(rng: np.random.Generator, height: int, width: int) -> Array:
     """A sky of point sources, spread over a few pixels as a lens spreads them."""
     points = np.zeros((2 * height, 2 * width, 3), np.float32)
     for _ in range(int(height * width / np.exp(rng.uniform(6, 9))) + 1):
-        flux = np.exp(rng.uniform(2.5, 8))
+        flux = np.exp(2.5 + 5.5 * rng.random() ** 1.5)
         points[rng.integers(2 * height), rng.integers(2 * width)] = tint(rng, 0.2) * flux
-    spread = cv2.GaussianBlur(points, (0, 0), np.exp(rng.uniform(-0.35, 1.15)))
+    spread = cv2.GaussianBlur(points, (0, 0), 0.7 + 2.5 * rng.random() ** 2)
     return wall(rng, height, width) + cv2.resize(
         spread, (width, height), interpolation=cv2.INTER_AREA
     )

@@ -113,9 +113,11 @@ def underexpose(scene: Array, ratio: float, sigma_px: float = 8) -> Array:
     return scene * np.float32(LIFTED_SHADOWS / shadows / ratio)
 
 
-def night_scene(library: Library, rng: np.random.Generator, side: int, ratio: float) -> Array:
-    """A clean short exposure of a real scene that needs about `ratio`, clipped at white."""
-    scene, has_lights = library.draw(rng, (side, side), rng.uniform(0.7, 1.3), generated_share=0)
+def night_scene(
+    library: Library, rng: np.random.Generator, side: int, ratio: float, generated_share: float = 0
+) -> Array:
+    """A clean short exposure of a scene that needs about `ratio`, clipped at white."""
+    scene, has_lights = library.draw(rng, (side, side), rng.uniform(0.7, 1.3), generated_share)
     if not has_lights and rng.random() < 0.85:
         scene = add_lamps(scene, ratio, rng, 600)
     return underexpose(scene, ratio * np.exp(rng.normal(0, 0.3))).clip(0, 1)

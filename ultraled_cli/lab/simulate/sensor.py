@@ -1,19 +1,16 @@
 """A simulated camera, with the ELD noise model (Wei et al., CVPR 2020) and real sensors' faults."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ultraled_cli.frames import Array
+from ultraled_cli.lab import tukey
 from ultraled_cli.layouts import Layout
-
-_QUANTILES = (np.arange(1 << 16) + 0.5) / (1 << 16)
-
-
-def tukey_quantiles(shape: float, quantiles: Array = _QUANTILES) -> Array:
-    """The Tukey-lambda distribution of scale 1. Its tails grow heavier as `shape` falls."""
-    shape = shape or 1e-6
-    return ((quantiles**shape - (1 - quantiles) ** shape) / shape).astype(np.float32)
+from ultraled_cli.runtime.device import to_planes
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -29,7 +26,7 @@ class Sensor:
     tukey_shape: float = 0.14
     row_sigma_e: float = 0
     column_sigma_e: float = 0
-    bias_e: float | Array = 0
+    bias_e: float = 0
     step_e: float = 0.25
     hot_share: float = 0
     lossy: bool = False
@@ -52,36 +49,61 @@ class Sensor:
 
     def expose(self, signal: Array, rng: np.random.Generator) -> Array:
         """Signed, noisy electrons for samples of (H, W) or (H, W, 3) in which 1.0 is white."""
-        mean = signal.clip(0, 1.5) * np.float32(self.white_e)
-        electrons = mean + np.sqrt(mean) * rng.standard_normal(mean.shape, np.float32)
-        faint = mean < 20
-        electrons[faint] = rng.poisson(mean[faint])
-        read = tukey_quantiles(self.tukey_shape)
-        read *= self.read_sigma_e / read.std()
-        electrons += read[rng.integers(len(read), size=mean.shape, dtype=np.uint16)]
-        rest = (1,) * (mean.ndim - 2)
-        electrons += self.bias_e + rng.normal(0, self.row_sigma_e, (len(mean), 1, *rest)).astype(
-            "f4"
-        )
-        electrons += rng.normal(0, self.column_sigma_e, (mean.shape[1], *rest)).astype("f4")
+        planes = to_planes(signal.astype(np.float32, copy=False), torch.device("cpu"))
+        electrons = exposed(planes, [self], rng)[0].permute(1, 2, 0)
+        return np.ascontiguousarray(electrons.numpy()).reshape(signal.shape)
+
+
+def for_each(values: Iterable[float], like: Tensor) -> Tensor:
+    """One value for each of a batch's images, as (N, 1, 1, 1) on their device."""
+    return like.new_tensor(list(values)).view(-1, 1, 1, 1)
+
+
+def exposed(signal: Tensor, sensors: Sequence[Sensor], rng: np.random.Generator) -> Tensor:
+    """`Sensor.expose` for (N, C, H, W) samples on any device, each with its own sensor."""
+    generator = torch.Generator("cuda" if signal.is_cuda else "cpu")
+    generator.manual_seed(int(rng.integers(2**63)))
+
+    def each(name: str) -> Tensor:
+        return for_each((getattr(sensor, name) for sensor in sensors), signal)
+
+    def normal(like: Tensor) -> Tensor:
+        return torch.empty_like(like).normal_(generator=generator)
+
+    def uniform(edge: float = 0) -> Tensor:
+        return torch.empty_like(signal).uniform_(edge, 1 - edge, generator=generator)
+
+    mean = signal.clamp(0, 1.5) * each("white_e")
+    is_faint = mean < 20
+    faint = torch.poisson(mean * is_faint, generator)
+    electrons = torch.where(is_faint, faint, torch.addcmul(mean, mean.sqrt(), normal(mean)))
+    shape, quantile = (
+        for_each((s.tukey_shape or 1e-3 for s in sensors), signal),
+        uniform(tukey.EDGE),
+    )
+    read = ((quantile.log() * shape).exp_() - ((1 - quantile).log_() * shape).exp_()) / shape
+    electrons += read * (each("read_sigma_e") / read.std((1, 2, 3), keepdim=True))
+    electrons += normal(mean[:, :1, :, :1]) * each("row_sigma_e") + each("bias_e")
+    electrons += normal(mean[:, :1, :1]) * each("column_sigma_e")
+    if any(sensor.hot_share for sensor in sensors):
         # Brighter spikes are patched before the network sees the frame.
-        hot = rng.integers(mean.size, size=rng.poisson(self.hot_share * mean.size))
-        level = mean.flat[hot]
-        spike = 3 * level + 25 * np.sqrt(level + self.read_variance)
-        electrons.flat[hot] += spike * rng.uniform(0.15, 1, len(hot))
-        electrons = np.minimum(np.rint(electrons / self.step_e) * self.step_e, self.white_e)
-        return _compress(electrons, self.step_e) if self.lossy else electrons
-
-
-def _compress(electrons: Array, step_e: float) -> Array:
-    """Sony's lossy RAW: 16 photosites of one colour in a row share 128 levels between them."""
-    width = electrons.shape[1] // 32 * 32
-    runs = electrons[:, :width].reshape(len(electrons), -1, 16, 2)
-    low = runs.min(2, keepdims=True)
-    step = step_e * 2 ** np.ceil(np.log2((np.ptp(runs, 2, keepdims=True) / step_e / 128).clip(1)))
-    rounded = low + np.rint((runs - low) / step) * step
-    electrons[:, :width] = rounded.reshape(electrons[:, :width].shape)
+        spike = 1.5 * mean + 13 * (mean + each("read_variance")).sqrt()
+        rank = uniform() / (each("hot_share") + 1e-12)
+        electrons += torch.where(rank < 1, spike * (0.15 + 0.85 * rank), 0)
+    step = each("step_e")
+    electrons = torch.minimum((electrons / step).round_() * step, each("white_e"))
+    for one, sensor in zip(electrons, sensors, strict=True):
+        if sensor.lossy:
+            _compress(one, sensor.step_e)
     return electrons
+
+
+def _compress(electrons: Tensor, step_e: float) -> None:
+    """Sony's lossy RAW: 16 photosites of one colour in a row share 128 levels between them."""
+    runs = electrons[..., : electrons.shape[-1] // 32 * 32].unflatten(-1, (-1, 16, 2))
+    low, high = runs.aminmax(dim=-2, keepdim=True)
+    step = ((high - low) / (128 * step_e)).clamp_(min=1).log2_().ceil_().exp2_() * step_e
+    runs.sub_(low).div_(step).round_().mul_(step).add_(low)
 
 
 def random_sensor(rng: np.random.Generator, white_e: float) -> Sensor:

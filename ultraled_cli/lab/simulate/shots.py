@@ -25,9 +25,10 @@ NARROW_LIGHTS = np.array(
     [(1, 0.1, 0.02), (0.15, 1, 0.25), (0.02, 0.2, 1), (0.7, 0.2, 1), (1, 0.45, 0.04)], np.float32
 )
 NARROW_MIX = (0.15, 0.1, 0.45, 0.15, 0.15)
+NIGHT_WHITES_E = (1500, 14000)
 # The ratios, and the electrons at white: night, any ordinary frame, and a long stack.
-EXPOSURES = (((30, 300), (1500, 14000)), ((0.5, 30), (1000, 150000)), ((20, 200), (2e5, 6e6)))
-EXPOSURE_MIX = (0.68, 0.16, 0.16)
+EXPOSURES = (((30, 300), NIGHT_WHITES_E), ((0.5, 30), (1000, 150000)), ((20, 200), (2e5, 6e6)))
+EXPOSURE_MIX = (0.64, 0.12, 0.24)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ultraled_cli.lab.train.tasks.task import Batch, Task, stack
 
 VALIDATION_SEED = 1 << 40
 VALIDATION_EXAMPLES = 256
-STEPS_PER_ROUND, ROUNDS_KEPT = 128, 6
+STEPS_PER_ROUND, MOST_DRAWS_PER_ROUND, ROUNDS_KEPT = 128, 4096, 6
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ def train(
     training, held_out = scenes
     net = task.net.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     net.train()
+    task.device = run.device
     optimiser = Optimiser(net, task.learning_rate, soap=task.uses_soap)
     first = load_checkpoint(run.checkpoint, net, optimiser)
     validation: list[Batch] = []
@@ -77,7 +78,7 @@ def train(
 
 def _batches(task: Task, library: Library, run: Run, first: int) -> Iterator[Batch]:
     """Batches drawn from the latest few rounds of examples: synthesis costs as much as a step."""
-    steps_per_round = min(STEPS_PER_ROUND, run.steps)
+    steps_per_round = min(STEPS_PER_ROUND, -(-MOST_DRAWS_PER_ROUND // task.batch_size), run.steps)
     count = -(-steps_per_round * task.batch_size // task.reuse)
 
     @lru_cache(ROUNDS_KEPT + 1)

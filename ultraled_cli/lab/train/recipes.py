@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ultraled_cli.lab.simulate.cameras import PUBLISHED
 from ultraled_cli.lab.simulate.shots import SensorSource
 from ultraled_cli.lab.train.tasks.black import BlackTask
 from ultraled_cli.lab.train.tasks.coarse import CoarseTask
@@ -46,7 +45,6 @@ def architecture(part: str, *, best: bool, width: int | None) -> dict[str, Any]:
 
 def task_for(part: str, model: Model, camera: SensorSource | None, teachers: list[Model]) -> Task:
     """The task trains `model`'s own network for `part`, and holds the others frozen."""
-    paper_camera = camera or PUBLISHED["sony-a7m4"]
     match part:
         case "black":
             return BlackTask(model.get(BlackMeter), camera)
@@ -64,11 +62,9 @@ def task_for(part: str, model: Model, camera: SensorSource | None, teachers: lis
                 model.get(RatioNet), model.get(CoarseDenoiser), model.get(BayerDenoiser), camera
             )
         case "paper_ratio":
-            return PaperRatioTask(model.get(PaperRatioNet), paper_camera)
+            return PaperRatioTask(model.get(PaperRatioNet), camera)
         case "paper_denoiser":
-            return PaperDenoiserTask(
-                model.get(PaperDenoiser), model.get(PaperRatioNet), paper_camera
-            )
+            return PaperDenoiserTask(model.get(PaperDenoiser), model.get(PaperRatioNet), camera)
         case "rise":
             return RiseTask(model.get(Rise))
         case "tone":

@@ -36,6 +36,7 @@ class Request:
     method: Method
     parts: tuple[str, ...]
     steps: int
+    batch: int | None = None
     start: str | None = None
     teachers: Sequence[str] | None = None
     scratch: bool = False
@@ -59,10 +60,11 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
         cv2.setNumThreads(request.threads)
     model = _starting_model(request)
     camera = find_camera(request.camera) if request.camera else None
-    cpu = torch.device("cpu")
-    teachers = [Model.load(find_model(name)).ready_on(cpu) for name in request.teachers or ()]
+    teachers = [Model.load(find_model(name)) for name in request.teachers or ()]
     scenes = Library.split(request.folder)
     with _process_group(choose_device(request.device)) as device, _without_denormals():
+        for teacher in teachers:
+            teacher.ready_on(device)
         for part in request.parts:
             is_new = _prepare_part(model, part, request)
             checkpoint = request.beside_output(part, ".checkpoint")
@@ -71,6 +73,7 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
             task = task_for(part, model, camera, teachers)
             if request.method == "paper" and version_of(checkpoint) == 1:
                 task.uses_soap, task.learning_rate = False, 0.5
+            task.batch_size = request.batch or task.batch_size
             task.learning_rate *= 1 if is_new else FINE_TUNING_RATE
 
             def on_step(state: Report, part: str = part) -> None:
@@ -86,7 +89,7 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                 Run(request.steps, checkpoint, device, request.seed, request.save_every),
                 on_step,
             )
-            task.net.cpu().eval()
+            model.nets.cpu().eval()
         if rank() == 0:
             model.save(request.output, torch.float16)
 

@@ -5,32 +5,36 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate.scenes import Library
-from ultraled_cli.lab.simulate.sensor import Optics
+from ultraled_cli.lab.simulate.sensor import Sensor, exposed, for_each
 from ultraled_cli.lab.simulate.shots import SensorSource, Shot, random_shot
+from ultraled_cli.lab.train.denoising import denoised, denoiser_inputs, matrices, sampled_by
 from ultraled_cli.lab.train.losses import as_seen, picture_loss, rms
-from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar, stack
+from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, stack, unstack
 from ultraled_cli.layouts import CELL_PX, LAYOUTS, Kind, Layout
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.planes.demosaic import demosaic_bayer
-from ultraled_cli.planes.pointwise import mix
-from ultraled_cli.sensor.mosaic import bin_cells
+from ultraled_cli.planes.pointwise import channel_mean
 
-SHOT_PX, CROP_PX = 256, 128
+SHOT_PX, CROP_PX, SHOTS_TOGETHER = 256, 128, 2
 OTHER_KINDS: tuple[Kind, ...] = ("xtrans", "linear", "mono")
+OTHER_MIX = (0.55, 0.3, 0.15)
 TEACHER_SHARE, LITTLE_BURIED = 0.85, 0.012
 NOISELESS_WHITE_E = 1e5
-OTHER_MIX = (0.55, 0.3, 0.15)
+BAYER = LAYOUTS["bayer"]
 
 
 class DenoiserTask(Task):
     """`teachers` stand in for most of the truth: their results hold none of the detail that noise
     has buried, which a network can't learn and which only shakes its gradients.
+
+    The CPU only draws clean shots. They are exposed, and go through the frozen networks, on the
+    device. A larger batch exposes each more often, so the CPU's work for a step stays the same.
     """
 
     reuse = 4
@@ -46,59 +50,72 @@ class DenoiserTask(Task):
         self.is_general = isinstance(net, GeneralDenoiser)
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+        # MPS can't draw Poisson noise.
+        device = torch.device("cpu") if self.device.type == "mps" else self.device
+        for frozen in (self.coarse, *self.teachers):
+            frozen.to(device)
+        exposures = -(-self.batch_size // Task.batch_size)
         examples: list[Batch] = []
         while len(examples) < count:
-            other = (
-                OTHER_KINDS[rng.choice(len(OTHER_KINDS), p=OTHER_MIX)] if self.is_general else None
-            )
-            layout = LAYOUTS[other or "bayer"]
-            shot = random_shot(library, rng, layout, SHOT_PX, camera=self.camera)
-            examples += crops(self._example(shot, layout, rng), SHOT_PX // CROP_PX)
+            kind = OTHER_KINDS[rng.choice(len(OTHER_KINDS), p=OTHER_MIX)]
+            layout = LAYOUTS[kind] if self.is_general else BAYER
+            shots = [
+                random_shot(library, rng, layout, SHOT_PX, camera=self.camera)
+                for _ in range(SHOTS_TOGETHER)
+            ]
+            clean = {
+                key: torch.cat([value.to(device)] * exposures)
+                for key, value in stack([_clean(shot) for shot in shots]).items()
+            }
+            sensors = [shot.sensor for shot in shots] * exposures
+            for example in unstack(self._exposures(clean, sensors, layout, rng)):
+                examples += crops(example, SHOT_PX // CROP_PX)
         return examples
 
     @torch.no_grad()
-    def _example(self, shot: Shot, layout: Layout, rng: np.random.Generator) -> Batch:
+    def _exposures(
+        self, clean: Batch, sensors: list[Sensor], layout: Layout, rng: np.random.Generator
+    ) -> Batch:
+        signal, lifted = clean["signal"], clean["lifted"]
         # The meter is a little off on real frames, and more often high than low.
-        misjudged = np.float32(np.exp(rng.normal(0.07, 0.1)))
-        electrons = _expose(shot, layout, rng) / misjudged
-        read_variance = shot.sensor.read_variance / misjudged**2 * np.exp(rng.normal(0, 0.15))
-        example = denoiser_inputs(self.coarse, electrons, read_variance, layout, shot.optics)
-        example["lift"] = planes(shot.lift * (misjudged / shot.sensor.white_e))
-        clean = cv2.transform(shot.signal.clip(0, 1), shot.optics.camera_to_srgb)
-        lifted = planes(clean).contiguous() * planes(shot.lift)
-        if self.is_general:
-            example["electrons"] = example["electrons"].expand(3, -1, -1)
-            example["sampled"] = torch.from_numpy(layout.sampled(SHOT_PX, SHOT_PX))
-        example["truth"] = example["target"] = as_seen(lifted)
-        example["blocks"] = _blocks(lifted)
-        if self.teachers and shot.sensor.white_e < NOISELESS_WHITE_E:
-            taught = self._taught(electrons, read_variance, shot.optics, rng) * example["lift"]
+        misjudged = for_each(np.exp(rng.normal(0.03, 0.08, len(sensors))), signal)
+        variances = (sensor.read_variance * np.exp(rng.normal(0, 0.15)) for sensor in sensors)
+        white_e = for_each((sensor.white_e for sensor in sensors), signal)
+        batch = {
+            "electrons": _expose(clean, sensors, layout, rng) / misjudged,
+            "read_variance": for_each(variances, signal) / misjudged**2,
+            "lift": clean["lift"] * (misjudged / white_e),
+            "light": channel_mean(lifted),
+            "blocks": _blocks(lifted),
+        } | {key: clean[key] for key in ("to_camera", "to_srgb", "stars")}
+        batch = denoiser_inputs(self.coarse, batch, layout)
+        batch["truth"] = batch["target"] = as_seen(lifted)
+        if self.teachers:
+            taught = self._taught(batch, rng) * batch["lift"]
             # On bare walls and clean frames little is buried, and a teacher's specks would be copied.
-            missed = as_seen(taught) - example["truth"]
-            share = TEACHER_SHARE * (missed.square().mean() / LITTLE_BURIED**2).clamp(max=1)
-            example["target"] = example["truth"] + share * missed
-            example["blocks"].lerp_(_blocks(taught), share)
-        return example
+            missed = as_seen(taught) - batch["truth"]
+            buried = (missed.square().mean((1, 2, 3), keepdim=True) / LITTLE_BURIED**2).clamp(max=1)
+            share = TEACHER_SHARE * buried * (white_e < NOISELESS_WHITE_E)
+            batch["target"] = batch["truth"] + share * missed
+            batch["blocks"].lerp_(_blocks(taught), share)
+        return batch
 
-    def _taught(
-        self, electrons: Array, read_variance: float, optics: Optics, rng: np.random.Generator
-    ) -> Tensor:
+    def _taught(self, batch: Batch, rng: np.random.Generator) -> Tensor:
         """A random teacher's result on the mosaic mirrored, turned and moved at random.
 
         Each errs in its own way, so the pupil learns their mean, which is better than any.
         """
         is_mirrored, is_turned = rng.random(2) < 0.5, rng.random() < 0.5
-        axes = tuple(np.flatnonzero(is_mirrored).tolist())
+        axes = (np.flatnonzero(is_mirrored) + 2).tolist()
         # Mirroring swaps a mosaic's colours, and an odd step swaps them back.
-        top, left = 2 * rng.integers(CELL_PX // 2, size=2) + is_mirrored
-        padding = np.array([(step, CELL_PX - step) for step in (top, left)])
-        seen = np.pad(np.flip(electrons, axes), padding, "reflect")
-        seen = np.ascontiguousarray(seen.T if is_turned else seen)
-        inputs = denoiser_inputs(self.coarse, seen, read_variance, LAYOUTS["bayer"], optics)
+        top, left = (2 * rng.integers(CELL_PX // 2, size=2) + is_mirrored).tolist()
+        padding = left, CELL_PX - left, top, CELL_PX - top
+        seen = functional.pad(batch["electrons"].flip(axes), padding, "reflect")
+        inputs = batch | {"electrons": seen.mT.contiguous() if is_turned else seen}
         teacher = self.teachers[int(rng.integers(len(self.teachers)))]
-        rgb = denoised(teacher, stack([inputs]))[0]
-        rgb = (rgb.mT if is_turned else rgb)[:, top : top + SHOT_PX, left : left + SHOT_PX]
-        return rgb.flip([axis + 1 for axis in axes])
+        rgb = denoised(teacher, denoiser_inputs(self.coarse, inputs, BAYER))
+        rgb = rgb.mT if is_turned else rgb
+        return rgb[..., top : top + SHOT_PX, left : left + SHOT_PX].flip(axes)
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
         return as_seen(denoised(self.net, batch) * batch["lift"]), batch["truth"]
@@ -106,14 +123,38 @@ class DenoiserTask(Task):
     def loss(self, batch: Batch) -> Tensor:
         lifted = denoised(self.net, batch) * batch["lift"]
         keeping_light = rms(_blocks(lifted) - batch["blocks"]).mean()
-        return picture_loss(as_seen(lifted), batch["target"]) + 0.5 * keeping_light
+        # The display curve makes a star's likeliest error a loss of light. This weighs against it.
+        kept, true = (
+            (x * batch["stars"]).sum((1, 2, 3)) for x in (channel_mean(lifted), batch["light"])
+        )
+        keeping_stars = ((kept - true).abs() / (true + 1)).mean()
+        return (
+            picture_loss(as_seen(lifted), batch["target"])
+            + 0.5 * keeping_light
+            + 0.02 * keeping_stars
+        )
 
 
-def denoised(net: nn.Module, batch: Batch) -> Tensor:
-    """In sRGB's primaries."""
-    mask = [batch["sampled"].float()] if "sampled" in batch else []
-    rgb = net(batch["electrons"], batch["cells"], batch["read_variance"], batch["to_camera"], *mask)
-    return mix(batch["to_srgb"], rgb)
+def _clean(shot: Shot) -> Batch:
+    srgb = cv2.transform(shot.signal.clip(0, 1), shot.optics.camera_to_srgb)
+    return matrices(shot.optics) | {
+        "signal": planes(shot.signal),
+        "neutral": planes(shot.optics.neutral[None, None]),
+        "lift": planes(shot.lift),
+        "lifted": planes(srgb).contiguous() * planes(shot.lift),
+        "stars": planes(_stars_in(srgb, shot.sensor)),
+    }
+
+
+def _stars_in(linear_srgb: Array, sensor: Sensor) -> Array:
+    """1 on and around small lights that stand well clear of their ground and its noise."""
+    light = cv2.transform(linear_srgb.astype(np.float32), np.full((1, 3), sensor.white_e / 3))
+    square = np.ones((5, 5), np.uint8)
+    ground = cv2.morphologyEx(light, cv2.MORPH_OPEN, square).clip(0)
+    is_star = light > 6 * ground + 20 * np.sqrt(ground + sensor.read_variance)
+    # Texture has peaks too, but no even ground around them.
+    is_star &= cv2.medianBlur(light, 5) < 2 * ground
+    return cv2.dilate(is_star.view(np.uint8), square)
 
 
 def _blocks(lifted: Tensor) -> Tensor:
@@ -121,28 +162,15 @@ def _blocks(lifted: Tensor) -> Tensor:
     return as_seen(functional.avg_pool2d(lifted, CELL_PX))
 
 
-def denoiser_inputs(
-    coarse: CoarseDenoiser, electrons: Array, read_variance: float, layout: Layout, optics: Optics
-) -> Batch:
-    """A full-size network's arguments for a shot."""
-    variance = scalar(read_variance)
-    cells = coarse.clean_cells(planes(bin_cells(electrons, layout))[None], variance, layout)
-    return {
-        "electrons": planes(electrons),
-        "cells": cells[0],
-        "read_variance": variance,
-        "to_camera": torch.from_numpy(optics.srgb_to_camera),
-        "to_srgb": torch.from_numpy(optics.camera_to_srgb),
-    }
-
-
-def _expose(shot: Shot, layout: Layout, rng: np.random.Generator) -> Array:
-    if layout.kind != "linear" or rng.random() < 0.5:
-        return shot.sensor.expose(layout.sample(shot.signal), rng)
+def _expose(
+    clean: Batch, sensors: list[Sensor], layout: Layout, rng: np.random.Generator
+) -> Tensor:
+    signal = clean["signal"]
+    if layout.kind != "linear":
+        return exposed(sampled_by(layout, signal), sensors, rng)
+    if rng.random() < 0.5:
+        return exposed(signal, sensors, rng)
     # Most linear files were demosaiced in the camera, which smears the noise.
-    mosaic = planes(shot.sensor.expose(LAYOUTS["bayer"].sample(shot.signal), rng))
-    return (
-        demosaic_bayer(mosaic[None], torch.from_numpy(shot.optics.neutral))[0]
-        .permute(1, 2, 0)
-        .numpy()
-    )
+    mosaic = exposed(sampled_by(BAYER, signal), sensors, rng)
+    balanced = mosaic / sampled_by(BAYER, clean["neutral"].expand_as(signal))
+    return demosaic_bayer(balanced, balanced.new_ones(3)) * clean["neutral"]

@@ -1,4 +1,4 @@
-"""Training the paper's two networks, as the paper does."""
+"""Training the paper's two networks, on the paper's own synthesis."""
 
 import numpy as np
 import torch
@@ -8,46 +8,58 @@ from torch.nn import functional
 from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate.lighting import night_scene
 from ultraled_cli.lab.simulate.scenes import Library
-from ultraled_cli.lab.simulate.sensor import Sensor, log_uniform, random_optics
-from ultraled_cli.lab.simulate.shots import SensorSource
+from ultraled_cli.lab.simulate.sensor import Sensor, log_uniform, random_optics, random_sensor
+from ultraled_cli.lab.simulate.shots import NIGHT_WHITES_E, SensorSource
+from ultraled_cli.lab.train.losses import as_seen, picture_loss, rms
 from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.nets import paper
-from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb
+from ultraled_cli.planes.demosaic import demosaic_bayer
+from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb, mix
 from ultraled_cli.render.fusion import shoulder
-from ultraled_cli.render.mertens import fuse
+from ultraled_cli.render.mertens import fuse, fuse_steadily
 
-SCENE_PX, CROP_PX = 288, 96
+SCENE_PX = 448
+"""Fusion and blotches both reach far, so the networks must learn from large crops."""
 MAX_RATIO = 200
+BARE_SHARE = 0.12
 EPSILON = 0.01
 LAYOUT = LAYOUTS["bayer"]
 
 
 class _PaperTask(Task):
-    reuse = 6
-    camera: SensorSource
+    reuse = 7
+    camera: SensorSource | None
+    crops_per_side: int
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         examples: list[Batch] = []
         with torch.no_grad():
             while len(examples) < count:
-                examples += crops(self.example(library, rng, self.camera(rng)), SCENE_PX // CROP_PX)
+                white_e = log_uniform(rng, *NIGHT_WHITES_E)
+                sensor = self.camera(rng) if self.camera else random_sensor(rng, white_e)
+                examples += crops(self.example(library, rng, sensor), self.crops_per_side)
         return examples
 
     def example(self, library: Library, rng: np.random.Generator, sensor: Sensor) -> Batch:
         """Packed planes: the noisy R·x, the fused target I_LF, and the true map S = I_L / I_LF."""
-        ratio = rng.uniform(1, MAX_RATIO) if rng.random() < 0.8 else log_uniform(rng, 1, MAX_RATIO)
-        scene = night_scene(library, rng, SCENE_PX, ratio)
-        fused = decode_srgb(shoulder(planes(fuse(scene, ratio)).clamp(min=0)[None]))
-        to_camera = random_optics(rng, LAYOUT).srgb_to_camera.T
-        clean = LAYOUT.sample(scene @ to_camera)
-        target = packed(LAYOUT.sample(fused[0].permute(1, 2, 0).numpy() @ to_camera))
+        ratio = rng.uniform(30, MAX_RATIO) if rng.random() < 0.8 else log_uniform(rng, 1, MAX_RATIO)
+        is_bare = rng.random() < BARE_SHARE
+        scene = night_scene(library, rng, SCENE_PX, ratio, generated_share=is_bare)
+        encoded = (fuse_steadily if is_bare else fuse)(scene, ratio)
+        fused = decode_srgb(shoulder(planes(encoded).clamp(min=0)[None]))[0]
+        optics = random_optics(rng, LAYOUT)
+        clean = LAYOUT.sample(scene @ optics.srgb_to_camera.T)
+        target = packed(LAYOUT.sample(fused.permute(1, 2, 0).numpy() @ optics.srgb_to_camera.T))
         lit = packed(clean).mean(0, keepdim=True) * ratio
         return {
             "noisy": packed(sensor.expose(clean, rng)) * (ratio / sensor.white_e),
             "target": target,
+            "truth": as_seen(fused).contiguous(),
             "ratio_map": (lit + EPSILON) / (target.mean(0, keepdim=True) + EPSILON),
             "ratio": scalar(ratio),
+            "neutral": planes(optics.neutral[None, None, [0, 1, 2, 1]]),
+            "to_srgb": torch.from_numpy(optics.balanced_to_srgb),
         }
 
 
@@ -56,7 +68,9 @@ def packed(mosaic: Array) -> Tensor:
 
 
 class PaperRatioTask(_PaperTask):
-    def __init__(self, net: paper.PaperRatioNet, camera: SensorSource) -> None:
+    batch_size, crops_per_side = 2, 1
+
+    def __init__(self, net: paper.PaperRatioNet, camera: SensorSource | None) -> None:
         self.net, self.camera = net, camera
 
     def loss(self, batch: Batch) -> Tensor:
@@ -72,9 +86,10 @@ class PaperDenoiserTask(_PaperTask):
     """Brightness-aware noise: frames are lifted by the map that the frozen ratio network predicts."""
 
     net: paper.PaperDenoiser
+    batch_size, crops_per_side = 4, 2
 
     def __init__(
-        self, net: paper.PaperDenoiser, ratio_net: paper.PaperRatioNet, camera: SensorSource
+        self, net: paper.PaperDenoiser, ratio_net: paper.PaperRatioNet, camera: SensorSource | None
     ) -> None:
         self.net, self.ratio_net, self.camera = net, ratio_net, camera
 
@@ -92,8 +107,14 @@ class PaperDenoiserTask(_PaperTask):
         control = self.net.control(batch["gain"], batch["gain"].shape[2] // 4)
         return self.net(batch["lifted"], control)
 
-    def loss(self, batch: Batch) -> Tensor:
-        return functional.l1_loss(self.denoise(batch), batch["target"])
-
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return encode_srgb(self.denoise(batch)), encode_srgb(batch["target"])
+        balanced = paper.unpack(self.denoise(batch) / batch["neutral"])
+        rgb = demosaic_bayer(balanced, balanced.new_ones(3))
+        return as_seen(mix(batch["to_srgb"], rgb)), batch["truth"]
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The paper's L1 on RAW values takes far longer to clear blotches from the shadows."""
+        result, truth = self.pictures(batch)
+        error = functional.avg_pool2d(result - truth, 8)
+        blotches = error - functional.avg_pool2d(error, 5, 1, 2, count_include_pad=False)
+        return picture_loss(result, truth) + 0.5 * rms(blotches).mean()

@@ -11,8 +11,8 @@ from ultraled_cli.lab.simulate.lighting import night_scene
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.simulate.sensor import log_uniform, random_optics, random_sensor
 from ultraled_cli.lab.simulate.shots import SensorSource
+from ultraled_cli.lab.train.denoising import denoised, denoiser_inputs, matrices
 from ultraled_cli.lab.train.losses import rms
-from ultraled_cli.lab.train.tasks.denoiser import denoised, denoiser_inputs
 from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar, stack
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.nets.coarse import CoarseDenoiser
@@ -83,8 +83,9 @@ class RatioTask(Task):
             self.camera(rng) if self.camera else random_sensor(rng, log_uniform(rng, 2500, 20000))
         )
         electrons = sensor.expose(layout.sample(cv2.transform(clean, optics.srgb_to_camera)), rng)
-        inputs = denoiser_inputs(self.coarse, electrons, sensor.read_variance, layout, optics)
-        return denoised(self.denoiser, stack([inputs])) / sensor.white_e
+        shot = {"electrons": planes(electrons), "read_variance": scalar(sensor.read_variance)}
+        inputs = denoiser_inputs(self.coarse, stack([shot | matrices(optics)]), layout)
+        return denoised(self.denoiser, inputs) / sensor.white_e
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
         small_map = self.net(batch["small"], batch["fused"], batch["ratio"], batch["shrink"])

@@ -16,6 +16,8 @@ Batch = dict[str, Tensor]
 
 class Task(ABC):
     net: nn.Module
+    device = torch.device("cpu")
+    """Where the network trains."""
     batch_size = 8
     reuse = 3
     """How often each example is drawn, on average."""
@@ -42,6 +44,10 @@ def planes(image: Array) -> Tensor:
 
 def stack(examples: Sequence[Batch]) -> Batch:
     return {key: torch.stack([example[key] for example in examples]) for key in examples[0]}
+
+
+def unstack(batch: Batch) -> list[Batch]:
+    return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
 
 
 def scalar(value: float) -> Tensor:
