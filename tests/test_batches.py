@@ -398,7 +398,8 @@ def test_memory_is_flat_over_200_files(card):
 def test_a_full_gpu_is_retried_with_smaller_tiles():
     covered = np.zeros((1000, 1000), bool)
 
-    def work(window):
+    def work(batch):
+        (window,) = batch
         if max(window.size) > 300:
             raise torch.OutOfMemoryError
         covered[window.slices] = True

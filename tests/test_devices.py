@@ -16,6 +16,7 @@ from ultraled_cli.geometry import whole
 from ultraled_cli.nets import blocks, model
 from ultraled_cli.runtime.device import choose_device
 from ultraled_cli.runtime.tiling import Tiler
+from ultraled_cli.store.models import find_model
 
 PRETEND = Path(__file__).with_name("pretend_device.py")
 REAL = [
@@ -116,14 +117,28 @@ def test_a_card_without_kernels_is_passed_over(monkeypatch):
 def test_a_full_device_gets_smaller_tiles_for_that_frame_only():
     tiler, sides = Tiler(torch.device("cpu"), 512, 1), []
 
-    def cramped(window):
+    def cramped(batch):
+        (window,) = batch
         if window.size[0] > 256:
             raise torch.OutOfMemoryError
         sides.append(window.size[0])
 
     tiler.run(whole((512, 512)), cramped)
-    tiler.run(whole((512, 512)), lambda window: sides.append(window.size[0]))
+    tiler.run(whole((512, 512)), lambda batch: sides.append(batch[0].size[0]))
     assert sides == [256] * 4 + [512]
+
+
+@pytest.mark.parametrize("files", ["a.dng", "x.dng", "a.dng b0.dng"])
+@pytest.mark.usefixtures("_inputs")
+def test_tiles_in_batches_give_the_same_picture(files):
+    engine = Engine(device="cpu", tile=64, ratio=10)
+    model, tiler = engine.load(find_model("fast"), engine.options)
+    singly, sizes = engine.enhance(files.split()).pixels / 65535, []
+    for part in ("bayer", "general"):
+        model.nets[part].register_forward_hook(lambda _, __, rgb: sizes.append(len(rgb)))
+    tiler.batch = 3
+    assert psnr(engine.enhance(files.split()).pixels / 65535, singly) > 70
+    assert max(sizes) == 3
 
 
 @pytest.mark.parametrize("name", ["fast", "best"])

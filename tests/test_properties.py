@@ -23,6 +23,7 @@ from ultraled_cli.geometry import Window, stored_view, upright_view, whole
 from ultraled_cli.lab.train.recipes import BEST_LEVELS, FAST_LEVELS
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.metadata import Metadata
+from ultraled_cli.nets.base import enlarged_to_sites
 from ultraled_cli.nets.unet import UNet
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.planes.packing import as_pairs, pack, weave
@@ -136,6 +137,24 @@ def test_a_unet_infers_what_it_trained_and_reaches_no_further_than_it_says(level
     felt = image.grad.abs().sum((0, 1, 2)).nonzero()
     margin = -(-net.reach // net.stride) * net.stride
     assert 48 - margin - 1 <= felt.min() <= 48 - net.reach + net.stride
+
+
+@given(st.sampled_from([FAST_LEVELS, [[8, 1, 2], [8, 1, 1], [8, 0, 1]]]), st.data())
+def test_part_of_a_unets_result_is_that_of_the_whole(levels, data):
+    torch.manual_seed(0)
+    net, image = UNet(3, 2, levels).eval(), torch.randn(1, 3, 48, 48)
+    torch.nn.init.normal_(net.tail.weight)
+    top, left = (data.draw(st.integers(0, 47)) for _ in range(2))
+    kept = Window(top, left, *(data.draw(st.integers(at + 1, 48)) for at in (top, left)))
+    with torch.inference_mode():
+        assert torch.allclose(net(image, kept), kept.of(net(image)), atol=1e-4)
+
+
+@given(st.integers(1, 6), st.integers(1, 6))
+def test_cells_are_enlarged_bilinearly(rows, columns):
+    cells = torch.arange(6.0 * rows * columns).sin().view(2, 3, rows, columns)
+    plain = torch.nn.functional.interpolate(cells, scale_factor=4, mode="bilinear")
+    assert torch.allclose(enlarged_to_sites(cells), plain, atol=1e-6)
 
 
 @given(st.integers(1, 8))

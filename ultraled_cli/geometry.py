@@ -1,12 +1,13 @@
 """Windows on a frame, and the eight EXIF orientations."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.frames import Array
 
 Size = tuple[int, int]
 """Height, width."""
+Planes = TypeVar("Planes")
 
 # How to get the stored picture from the upright one: swap the axes, then flip rows and columns.
 _TO_STORED = {
@@ -27,6 +28,11 @@ class Window(NamedTuple):
     bottom: int
     right: int
 
+    @classmethod
+    def around(cls, windows: "list[Window]") -> "Window":
+        tops, lefts, bottoms, rights = zip(*windows, strict=True)
+        return cls(min(tops), min(lefts), max(bottoms), max(rights))
+
     @property
     def size(self) -> Size:
         return self.bottom - self.top, self.right - self.left
@@ -34,6 +40,14 @@ class Window(NamedTuple):
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def of(self, planes: Planes) -> Planes:
+        """This part of an array or tensor whose last two axes are rows and columns."""
+        return planes[(..., *self.slices)]  # type: ignore[index]
+
+    def halved(self) -> "Window":
+        """The 2×2 squares that this window touches."""
+        return Window(self.top // 2, self.left // 2, -(-self.bottom // 2), -(-self.right // 2))
 
     def within(self, outer: "Window") -> "Window":
         """This window, counted from the corner of `outer`."""

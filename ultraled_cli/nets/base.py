@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ultraled_cli.geometry import Window
 from ultraled_cli.layouts import CELL_PX
 from ultraled_cli.planes.packing import as_pairs, weave
 from ultraled_cli.planes.pointwise import channel_mean, log, mix
@@ -38,7 +39,18 @@ def _shares(electrons: Tensor, read_variance: Tensor, slope: Tensor, least: floa
 
 def enlarged_to_sites(cells: Tensor) -> Tensor:
     """From one value for each cell to one for each 2×2 photosites."""
-    return functional.interpolate(cells, scale_factor=CELL_PX // 2, mode="bilinear")
+    scale = CELL_PX // 2
+    padded = functional.pad(cells, (0, 0, 1, 1), "replicate")
+    rows = functional.interpolate(padded, scale_factor=(1, scale), mode="bilinear")[:, :, :, None]
+    # Whole rows at a time is three times as quick as `interpolate` on both axes.
+    shares = (torch.arange(scale, device=cells.device)[:, None] + 0.5) / scale
+    between = torch.lerp(rows[:, :, :-1], rows[:, :, 1:], shares)
+    return between.flatten(2, 3)[:, :, scale // 2 : -scale // 2]
+
+
+def kept_pairs(planes: Tensor, kept: Window) -> Tensor:
+    """Planes of sites, or single values, to go with `as_pairs` of the `kept` sites."""
+    return (planes if planes.shape[-1] == 1 else kept.of(planes))[:, :, :, None]
 
 
 class Base:
@@ -73,10 +85,11 @@ class Base:
         samples = _companded(stabilise(electrons, self.read_variance[:, :, None]))
         return (samples - self.camera[:, colours, None]).mul_(self.camera_gain[:, colours, None])
 
-    def with_detail(self, detail: Tensor) -> Tensor:
+    def with_detail(self, detail: Tensor, kept: Window) -> Tensor:
         """Packed detail to full-size electrons. Its mean moves the companded brightness."""
-        shares, colour, brightness = (
-            planes[:, :, :, None] for planes in (self.shares, self.colour, self.brightness)
+        shares, colour, brightness, read_variance = (
+            kept_pairs(planes, kept)
+            for planes in (self.shares, self.colour, self.brightness, self.read_variance)
         )
         change = as_pairs(detail).mul_(shares)
         common = sum(change.split(1, 2), torch.zeros(())) / 3
@@ -86,4 +99,4 @@ class Base:
         # Channels are counted against cosh, so brighter light keeps its colour.
         z = torch.add(colour + base_level, change, alpha=2)
         z = z.addcmul_(shares, (level - base_level).sub_(common, alpha=2)).mul_(cosh)
-        return weave(unstabilise(z, self.read_variance[:, :, :, None]))
+        return weave(unstabilise(z, read_variance))

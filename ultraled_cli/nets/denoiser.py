@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ultraled_cli.geometry import Window, whole
 from ultraled_cli.nets.base import Base
 from ultraled_cli.nets.gated import GatedBase
 from ultraled_cli.nets.unet import Level, UNet
@@ -38,12 +39,14 @@ class Denoiser(nn.Module, ABC):
         srgb_to_camera: Tensor,
         sampled: Tensor | None = None,
         cleanness: Tensor | None = None,
+        kept: Window | None = None,
     ) -> Tensor:
         """Samples, (N, 1 or 3, H, W), to clean camera RGB, both in electrons.
 
         `cells` is the coarse path's result, an eighth the size. `read_variance` is one value, or
         one for each cell. `sampled` is (N, 3, H, W): 1 where a colour was seen. `cleanness` is, for
-        each 2×2, how many times less noisy it is than its electrons say.
+        each 2×2, how many times less noisy it is than its electrons say. With `kept`, only that
+        part comes out.
         """
         sites = self.sites(pack(electrons))
         mask = None if sampled is None else pack(sampled).unflatten(1, (3, 4))
@@ -59,8 +62,13 @@ class Denoiser(nn.Module, ABC):
             noisy.mul_(cleanness[:, :, None])
         seen = [noisy] if mask is None else [noisy.mul_(mask), mask[:, ::2]]
         features = torch.cat([*(planes.flatten(1, 2) for planes in seen), base.context], 1)
-        detail = self.unet(features)
-        return mix(to_camera, base.with_detail(detail if cleanness is None else detail / cleanness))
+        kept = kept or whole(electrons.shape[2:])
+        kept_sites = kept.halved()
+        detail = self.unet(features, kept_sites)
+        if cleanness is not None:
+            detail = detail / kept_sites.of(cleanness)
+        rgb = mix(to_camera, base.with_detail(detail, kept_sites))
+        return kept.within(Window(*(2 * side for side in kept_sites))).of(rgb)
 
     @abstractmethod
     def sites(self, packed: Tensor) -> Tensor:

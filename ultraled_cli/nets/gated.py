@@ -6,7 +6,8 @@ It isn't companded, and gates keep a lamp's blur and the network's errors off th
 import torch
 from torch import Tensor
 
-from ultraled_cli.nets.base import enlarged_to_sites
+from ultraled_cli.geometry import Window
+from ultraled_cli.nets.base import enlarged_to_sites, kept_pairs
 from ultraled_cli.planes.grid import fold_nearby
 from ultraled_cli.planes.packing import as_pairs, weave
 from ultraled_cli.planes.pointwise import channel_mean, mix, power
@@ -79,7 +80,7 @@ class GatedBase:
         chroma = (level - channel_mean(level)).mul_(2 / (channel_mean(level.abs()) + 0.3))
         return torch.cat([signed_log(self.camera_level).mul_(0.5), chroma], 1)
 
-    def with_detail(self, detail: Tensor) -> Tensor:
+    def with_detail(self, detail: Tensor, kept: Window) -> Tensor:
         scale = self.scale * self.has_detail
-        z = as_pairs(detail).mul_(scale[:, :, :, None]).add_(self.level[:, :, :, None])
-        return weave(unstabilise(z, self.read_variance[:, :, :, None]))
+        z = as_pairs(detail).mul_(kept_pairs(scale, kept)).add_(kept_pairs(self.level, kept))
+        return weave(unstabilise(z, kept_pairs(self.read_variance, kept)))

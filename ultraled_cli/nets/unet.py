@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ultraled_cli.geometry import Window, whole
 from ultraled_cli.nets.blocks import Block, quickened
 from ultraled_cli.runtime.device import mixed_precision
 
@@ -31,6 +32,10 @@ class Level(NamedTuple):
         return nn.Sequential(*(Block(self.width, hidden, *pair) for pair in sides * count))
 
 
+def _reach(blocks: nn.Module) -> int:
+    return sum(conv.kernel_size[0] // 2 for conv in blocks.modules() if isinstance(conv, nn.Conv2d))
+
+
 class UNet(nn.Module):
     """ReLU, additive skips, stride-2 convolutions and no normalisation, so it tiles exactly.
 
@@ -50,12 +55,11 @@ class UNet(nn.Module):
         for parameter in self.tail.parameters():
             nn.init.zeros_(parameter)
         self.stride: int = 2 ** (len(levels) - 1)
+        self._decoder_reaches = [_reach(blocks) for blocks in self.decoders]
         self.reach = 2 + sum(
-            2**depth * (conv.kernel_size[0] // 2)
+            2**depth * _reach(blocks)
             for side in (self.encoders, self.decoders)
             for depth, blocks in enumerate(side)
-            for conv in blocks.modules()
-            if isinstance(conv, nn.Conv2d)
         )
         """How far an input pixel is felt beyond its own `stride` × `stride` square."""
 
@@ -65,22 +69,29 @@ class UNet(nn.Module):
             if isinstance(block, Block):
                 self.set_submodule(name, quickened(block))
 
-    def convolve(self, x: Tensor) -> Tensor:
-        x = self.head(x)
-        skips = []
-        for encoder, down in zip(self.encoders, self.downs, strict=False):
-            skips.append(encoder(x))
-            x = down(skips[-1])
-        x = self.decoders[-1](self.encoders[-1](x))
-        for level in reversed(range(len(skips))):
-            x = self.decoders[level](self.ups[level](x).add_(skips.pop()))
-        return self.tail(x)
+    def forward(self, x: Tensor, kept: Window | None = None) -> Tensor:
+        """(N, inputs, H, W) to (N, outputs, H, W), channels last and perhaps in a narrow float.
 
-    def forward(self, x: Tensor) -> Tensor:
-        """(N, inputs, H, W) to (N, outputs, H, W), channels last and perhaps in a narrow float."""
+        With `kept`, only that part comes out, and the decoders skip what it doesn't depend on.
+        """
         x = x.to(self.head.weight.dtype).contiguous(memory_format=torch.channels_last)
+        kept = kept or whole(x.shape[2:])
         with mixed_precision(x.device, enabled=self.training):
-            return self.convolve(x)
+            x = self.head(x)
+            skips, wanted, margin = [], kept, 1
+            for level, down in enumerate(self.downs):
+                x = self.encoders[level](x)
+                area = wanted.grown(margin + self._decoder_reaches[level], 2, whole(x.shape[2:]))
+                skips.append((x, area))
+                x, wanted, margin = down(x), area.halved(), 0
+            covered = whole(x.shape[2:])
+            x = self.decoders[-1](self.encoders[-1](x))
+            for level in reversed(range(len(skips))):
+                skip, area = skips.pop()
+                x = self.ups[level](area.halved().within(covered).of(x)).add_(area.of(skip))
+                del skip
+                x, covered = self.decoders[level](x), area
+            return kept.within(covered).of(self.tail(x))
 
     def any_size(self, x: Tensor) -> Tensor:
         """As `forward`, for any sides, and as plain float32 planes."""

@@ -1,7 +1,9 @@
 """Clean, demosaiced camera RGB for any window of a frame."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,6 +24,7 @@ from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.pipelines.scene import SMALL_COPY_PX, Scene
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render.highlights import CLIP_RAMP
+from ultraled_cli.render.stages import BatchSource
 from ultraled_cli.runtime.device import sampled_planes, to_planes
 from ultraled_cli.runtime.tiling import Tiler
 from ultraled_cli.sensor.clipping import all_clipped
@@ -31,7 +34,16 @@ MARGIN_CELLS = 64
 WORTH_STEP, BROAD_CELLS = 9, 3
 
 
-class Denoised:
+class _Fetched(NamedTuple):
+    """A tile's samples on the device. They cover `outer`, and `inner` is the wanted part of it."""
+
+    outer: Window
+    inner: Window
+    samples: Tensor
+    clipped: Tensor | None
+
+
+class Denoised(BatchSource):
     """Runs the coarse path once, and then the full-size network on each window asked for."""
 
     def __init__(self, prepared: Prepared, model: Model, tiler: Tiler) -> None:
@@ -49,6 +61,9 @@ class Denoised:
         if prepared.black_meter_white is not None:
             white = torch.from_numpy(prepared.black_meter_white).to(self.device).view(1, 3, 1, 1)
             self.black_e = float(model.get(BlackMeter)(cells, self.read_variance, white))
+        if reading := prepared.black_reading:
+            guess_dn = self.black_e * self.gain_dn
+            self.black_e = reading.weighed_with(guess_dn, noise.read_sigma_dn) / self.gain_dn
         to_camera = np.linalg.inv(prepared.camera_to_srgb)
         self.to_camera = torch.from_numpy(to_camera).to(self.device)
         self.to_white = to_white = self.gain_dn / self.frame.white_dn
@@ -81,18 +96,45 @@ class Denoised:
         )
         return cells[:, :, rows[:, None], columns]
 
-    def _of_merge(
-        self, electrons: Tensor, cells: Tensor, mask: Tensor | None, window: Window
-    ) -> Tensor:
-        """A sum of n frames has n times the electrons and the read variance.
+    def batch(self, windows: Sequence[Window]) -> list[Tensor]:
+        """Tiles of one size go through the network together."""
+        results: list[Tensor] = []
+        for _, alike in groupby(map(self._fetch, windows), lambda tile: tile.outer.size):
+            tiles = list(alike)
+            kept = Window.around([tile.inner for tile in tiles])
+            computed = zip(tiles, self._compute(tiles, kept).split(1), strict=True)
+            results += [
+                self._finish(tile, tile.inner.within(kept).of(rgb)) for tile, rgb in computed
+            ]
+        return results
 
-        The network would take a quick change of n for an edge, and fringe it. So n follows only
-        the broad changes, and it is told the rest as cleanness.
-        """
-        assert self.worth is not None
-        worth, broad = self._under(self.worth, window).split(1, 1)
+    def _fetch(self, window: Window) -> _Fetched:
+        unet = self.net.unet
+        outer = window.grown_evenly(
+            2 * unet.reach + CELL_PX // 2, 2 * unet.stride, even_bounds(self.frame)
+        )
+        samples, inner = samples_in(self.frame, outer), window.within(outer)
+        is_clipped = all_clipped(samples, CLIP_RAMP[1] * self.saturation_dn)[inner.slices]
+        clipped = to_planes(is_clipped, self.device) if is_clipped.any() else None
+        return _Fetched(outer, inner, to_planes(samples, self.device), clipped)
+
+    def _compute(self, tiles: list[_Fetched], kept: Window) -> Tensor:
+        layout, outers = self.frame.layout, [tile.outer for tile in tiles]
+        electrons = torch.cat([tile.samples for tile in tiles]).clamp_(max=self.saturation_dn)
+        electrons = electrons.div_(self.gain_dn).sub_(self.black_e)
+        cells, mask = torch.cat([self._under(self.cells, outer) for outer in outers]), None
+        if layout.kind != "bayer":
+            mask = torch.cat([sampled_planes(layout, outer, self.device) for outer in outers])
+        if self.worth is None:
+            return self.net(electrons, cells, self.read_variance, self.to_camera, mask, kept=kept)
+        # A sum of n frames has n times the electrons and the read variance. The network would
+        # take a quick change of n for an edge, and fringe it. So n follows only the broad
+        # changes, and it is told the rest as cleanness.
+        worth, broad = torch.cat([self._under(self.worth, outer) for outer in outers]).split(1, 1)
         # The base is enlarged as a root of the light, so n must be too.
-        at_pixels = functional.interpolate(enlarged_to_sites(broad.sqrt()).square_(), window.size)
+        at_pixels = functional.interpolate(
+            enlarged_to_sites(broad.sqrt()).square_(), outers[0].size
+        )
         return self.net(
             electrons * at_pixels,
             cells * broad,
@@ -100,31 +142,15 @@ class Denoised:
             self.to_camera,
             mask,
             enlarged_to_sites((worth / broad).sqrt_()),
-        ).div_(at_pixels)
+            kept,
+        ).div_(kept.of(at_pixels))
 
-    def __call__(self, window: Window) -> Tensor:
-        frame, kind, unet = self.frame, self.frame.layout.kind, self.net.unet
-        outer = window.grown_evenly(
-            2 * unet.reach + CELL_PX // 2, 2 * unet.stride, even_bounds(frame)
-        )
-        samples = samples_in(frame, outer)
-        electrons = to_planes(samples, self.device).clamp(max=self.saturation_dn)
-        electrons = electrons.div_(self.gain_dn).sub_(self.black_e)
-        mask = None if kind == "bayer" else sampled_planes(frame.layout, outer, self.device)
-        cells = self._under(self.cells, outer)
-        if self.worth is None:
-            rgb = self.net(electrons, cells, self.read_variance, self.to_camera, mask)
-        else:
-            rgb = self._of_merge(electrons, cells, mask, outer)
-        inner = window.within(outer).slices
-        rgb = rgb[(..., *inner)] * self.to_white
+    def _finish(self, tile: _Fetched, electrons: Tensor) -> Tensor:
+        rgb = electrons * self.to_white
         # A network's guess at a clipped area's edge can fall short in one colour, and tint it.
-        is_clipped = all_clipped(samples, CLIP_RAMP[1] * self.saturation_dn)[inner]
-        if is_clipped.any():
-            rgb.masked_fill_(
-                to_planes(is_clipped, self.device), self.saturation_dn / frame.white_dn
-            )
-        return rgb[:, 1:2].expand_as(rgb) if kind == "mono" else rgb
+        if tile.clipped is not None:
+            rgb.masked_fill_(tile.clipped, self.saturation_dn / self.frame.white_dn)
+        return rgb[:, 1:2].expand_as(rgb) if self.frame.layout.kind == "mono" else rgb
 
 
 def _with_broad(worth: Array) -> Array:

@@ -48,24 +48,24 @@ def run_networks(
     def tiled(net: Callable[[Window], Tensor], channels: int, stage: tuple[float, float]) -> Tensor:
         def source(window: Window) -> Tensor:
             outer = window.grown(MARGIN, paper.STRIDE, whole(size))
-            return net(outer)[(..., *window.within(outer).slices)]
+            return window.within(outer).of(net(outer))
 
         return gather(source, size, channels, packed_tiler, part_of(progress, *stage)).planes[frame]
 
     def smoothed_part(window: Window) -> Tensor:
         outer = window.grown(paper.SMOOTHING_RADIUS, 1, whole((height, width)))
-        return paper.smooth(ratio_map[(..., *outer.slices)])[(..., *window.within(outer).slices)]
+        return window.within(outer).of(paper.smooth(outer.of(ratio_map)))
 
     packed_tiler = tiler.halved()
     ratio_net, denoiser = model.get(paper.PaperRatioNet), model.get(paper.PaperDenoiser)
     inputs = padded(packed) * ratio
-    ratio_map = tiled(lambda window: ratio_net(inputs[(..., *window.slices)]), 1, (0, 0.45))
+    ratio_map = tiled(lambda window: ratio_net(window.of(inputs)), 1, (0, 0.45))
     smoothed = gather(smoothed_part, (height, width), 1, packed_tiler, None).planes
     gain = ratio / smoothed.clamp(min=paper.LEAST_RATIO_MAP)
     inputs = padded((packed * gain).clamp_(0, 1))
     control = Grid.covering(denoiser.control(gain), size)
     denoised = tiled(
-        lambda window: denoiser(inputs[(..., *window.slices)], control.enlarged(window, 4)),
+        lambda window: denoiser(window.of(inputs), control.enlarged(window, 4)),
         4,
         (0.5, 1),
     )
@@ -93,13 +93,13 @@ def paper_scene(prepared: Prepared, model: Model, tiler: Tiler, progress: Progre
 
     def clean(window: Window) -> Tensor:
         outer = window.grown(4, 2, area)
-        rgb = demosaic_bayer(lifted[(..., *outer.within(area).slices)], neutral)
-        rgb = rgb[(..., *window.within(outer).slices)] / gains.enlarged(window)[:, :1].exp2()
+        rgb = demosaic_bayer(outer.within(area).of(lifted), neutral)
+        rgb = window.within(outer).of(rgb) / gains.enlarged(window)[:, :1].exp2()
         # Clipping is judged from the sensor's values, which the networks have changed.
         shot = demosaic_bayer(
             to_planes(samples_in(frame, outer), tiler.device) / frame.white_dn, neutral
         )
-        shot = shot[(..., *window.within(outer).slices)]
+        shot = window.within(outer).of(shot)
         clipped = clippedness(shot, saturation).amin(1, keepdim=True)
         return torch.lerp(rgb, shot.maximum(rgb), clipped)
 

@@ -6,7 +6,7 @@ import torch
 
 from ultraled_cli.geometry import Size, Window, whole
 from ultraled_cli.planes.grid import Grid
-from ultraled_cli.render.stages import Source
+from ultraled_cli.render.stages import Source, tiles_for
 from ultraled_cli.runtime.tiling import Progress, Tiler
 
 SMALL_COPY_PX = 1024
@@ -47,8 +47,9 @@ def gather(
     """Compute every window now, and cache the result."""
     cache = torch.empty((1, channels, *size), dtype=dtype, device=tiler.device)
 
-    def work(window: Window) -> None:
-        cache[(..., *window.slices)] = source(window)
+    def work(windows: list[Window]) -> None:
+        for tile in tiles_for(source, [], windows):
+            tile.window.of(cache).copy_(tile.planes)
 
     tiler.run(whole(size), work, progress)
     return Grid(cache, (1, 1))

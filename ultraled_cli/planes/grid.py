@@ -60,7 +60,7 @@ class Grid:
     def enlarged(self, window: Window, step: int = 1) -> Tensor:
         """Bilinear values at the centre of every `step` × `step` pixels of `window`."""
         if self.cell_px == (1, 1) and step == 1:
-            return self.planes[(..., *window.slices)].float()
+            return window.of(self.planes).float()
         (height, width), device = self.size, self.planes.device
         rows, down = _weights(window.top, window.bottom, step, self.cell_px[0], height)
         columns, across = _weights(window.left, window.right, step, self.cell_px[1], width)

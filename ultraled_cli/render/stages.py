@@ -13,6 +13,16 @@ Source = Callable[[Window], Tensor]
 """A window's (1, C, H, W) values. Stages may read them, but not write to them."""
 
 
+class BatchSource(ABC):
+    """A source that a GPU runs faster on several windows at once."""
+
+    @abstractmethod
+    def batch(self, windows: Sequence[Window]) -> list[Tensor]: ...
+
+    def __call__(self, window: Window) -> Tensor:
+        return self.batch([window])[0]
+
+
 @dataclass(frozen=True)
 class Tile:
     """(1, C, H, W) values, and where they lie."""
@@ -21,7 +31,7 @@ class Tile:
     window: Window
 
     def part(self, window: Window) -> Tensor:
-        return self.planes[(..., *window.within(self.window).slices)]
+        return window.within(self.window).of(self.planes)
 
 
 class Stage(ABC):
@@ -45,6 +55,14 @@ class PixelStage(Stage):
 
     @abstractmethod
     def apply(self, rgb: Tensor, window: Window) -> Tensor: ...
+
+
+def tiles_for(source: Source, stages: Sequence[Stage], windows: Sequence[Window]) -> list[Tile]:
+    """What the stages need of a source for each window."""
+    for stage in reversed(stages):
+        windows = [stage.needs(window) for window in windows]
+    planes = source.batch(windows) if isinstance(source, BatchSource) else map(source, windows)
+    return list(map(Tile, planes, windows))
 
 
 def run(source: Source, stages: Sequence[Stage], window: Window) -> Tensor:

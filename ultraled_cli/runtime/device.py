@@ -79,7 +79,8 @@ def to_pixels(planes: Tensor, dtype: type) -> Array:
     """(1, C, H, W) to an (H, W, C) array of uint8 or uint16. `planes` is rounded and clipped in place."""
     # Not every device has unsigned 16-bit integers; wrapping through signed ones keeps the bits.
     whole = planes[0].clamp_(0, np.iinfo(dtype).max).add_(0.5).int()
-    array: Array = (
-        whole.to(torch.uint8 if dtype is np.uint8 else torch.int16).cpu().numpy().view(dtype)
-    )
-    return np.atleast_3d(cv2.merge(list(array)))
+    whole = whole.to(torch.uint8 if dtype is np.uint8 else torch.int16)
+    if whole.is_cpu:
+        return np.atleast_3d(cv2.merge(list(whole.numpy().view(dtype))))
+    pixels: Array = whole.permute(1, 2, 0).contiguous().cpu().numpy().view(dtype)
+    return pixels

@@ -14,9 +14,11 @@ from ultraled_cli.geometry import Window, whole
 
 Progress = Callable[[float], None]
 """Called with the share of the work that is done, 0 to 1."""
+Work = Callable[[list[Window]], None]
 
-CPU_TILE_PX, GPU_TILE_PX, SMALLEST_TILE_PX = 800, 2048, 128
-SMALL_COPY_TILE_PX = 448
+CPU_TILE_PX, GPU_TILE_PX, SMALLEST_TILE_PX = 800, 1536, 128
+CUDA_BATCH = 3
+SMALL_COPY_TILE_PX = 608
 STRIP_PIXELS = 1 << 16
 MAX_WORKERS = 12
 
@@ -53,7 +55,7 @@ def strips(window: Window, device: torch.device) -> list[Window]:
 class Tiler:
     """On a CPU each core takes whole tiles, which beats sharing every convolution between them.
 
-    On CUDA two workers with their own streams let one tile's transfers overlap another's compute.
+    On CUDA two workers with their own streams let one batch's transfers overlap another's compute.
     """
 
     def __init__(self, device: torch.device, tile_px: int | None, threads: int | None) -> None:
@@ -61,6 +63,7 @@ class Tiler:
         self.tile_px = tile_px or (CPU_TILE_PX if device.type == "cpu" else GPU_TILE_PX)
         self.threads = threads or torch.get_num_threads()
         self.workers = {"cuda": 2, "mps": 1}.get(device.type, min(self.threads, MAX_WORKERS))
+        self.batch = CUDA_BATCH if device.type == "cuda" else 1
         self._pool = ThreadPoolExecutor(self.workers, "tile", self._start_worker)
 
     def halved(self) -> "Tiler":
@@ -76,10 +79,8 @@ class Tiler:
         if self.device.type == "cuda":
             torch.cuda.set_stream(torch.cuda.Stream())
 
-    def run(
-        self, area: Window, work: Callable[[Window], None], progress: Progress | None = None
-    ) -> None:
-        """Call `work` on windows that cover `area`. A full GPU gets smaller ones."""
+    def run(self, area: Window, work: Work, progress: Progress | None = None) -> None:
+        """Call `work` on batches of windows that cover `area`. A full GPU gets smaller ones."""
         tile_px = self.tile_px
         while True:
             try:
@@ -97,30 +98,30 @@ class Tiler:
         area = whole(small.shape[2:])
         parts: dict[Window, Tensor] = {}
 
-        def work(window: Window) -> None:
-            outer = window.grown(margin, step, area)
-            parts[window] = function(small[(..., *outer.slices)])[
-                (..., *window.within(outer).slices)
-            ]
+        def work(windows: list[Window]) -> None:
+            for window in windows:
+                outer = window.grown(margin, step, area)
+                parts[window] = window.within(outer).of(function(outer.of(small)))
 
         self._run(split(area, SMALL_COPY_TILE_PX), work, None)
         rows = groupby(sorted(parts), key=lambda window: window.top)
         return torch.cat([torch.cat([parts[window] for window in row], 3) for _, row in rows], 2)
 
-    def _run(
-        self, windows: list[Window], work: Callable[[Window], None], progress: Progress | None
-    ) -> None:
+    def _run(self, windows: list[Window], work: Work, progress: Progress | None) -> None:
         is_cuda = self.device.type == "cuda"
         if is_cuda:
             torch.cuda.synchronize()
 
-        def one(window: Window) -> None:
+        def one(batch: list[Window]) -> None:
             with torch.inference_mode():
-                work(window)
+                work(batch)
             if is_cuda:
                 torch.cuda.current_stream().synchronize()
 
-        futures = [self._pool.submit(one, window) for window in windows]
+        futures = [
+            self._pool.submit(one, windows[at : at + self.batch])
+            for at in range(0, len(windows), self.batch)
+        ]
         try:
             for done, future in enumerate(futures, 1):
                 future.result()
