@@ -117,6 +117,16 @@ def test_the_street_around_a_lit_window_is_opened(engine):
     assert engine.rise(before).pixels[200:].mean() > 4 * before[200:].mean()
 
 
+@pytest.mark.parametrize("dimming", [30, 150])
+def test_a_small_lamp_does_not_keep_a_dim_room_dark(engine, dimming):
+    room = leaves() / dimming
+    room[:, :150] = room.mean((0, 1))
+    lit = room.copy()
+    lit[20:60, 40:90] = 0.8
+    without, beside = (engine.rise(eight_bit(x)).pixels[100:].mean() for x in (room, lit))
+    assert beside > 2 / 3 * without
+
+
 def test_backlit_shade_opens_under_an_unchanged_sky_with_no_halo(engine):
     before = backlit()
     after = engine.rise(before).pixels.astype(float)

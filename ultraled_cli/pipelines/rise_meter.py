@@ -82,8 +82,8 @@ def relighting(model: Model, copy: Tensor, size: Size) -> Relight:
     shade_room = float(mean_over(reading.shade.hidden, _square(room[:, :1], tone.COPY_PX)))
     # Go on until the result lacks nothing, so that a second run leaves it alone.
     for _ in range(SETTLING_STEPS):
-        lifts = Grid.covering(torch.cat([even + filled(room, shade_room, fill), steps], 1), size)
-        relight = Relight(lifts, ratio, shadows)
+        lifts = even + filled(room, shade_room, fill, reading.incidental)
+        relight = Relight(Grid.covering(torch.cat([lifts, steps], 1), size), ratio, shadows)
         again = _read(model, shadows.lifted(copy, relight.overview(copy)), SETTLING_MARGIN)
         if not worth or again.even + again.fill < SETTLED_STOPS:
             break

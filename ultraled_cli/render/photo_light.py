@@ -118,8 +118,14 @@ class Shade:
 def incidental(copy: Tensor, shade: Shade) -> float:
     """1 where the lights are a small part of a full, dim scene, and 0 where they are its subject."""
     lit = ramp(_solid(copy), 0.4, 0.5).mean()
-    is_full = (ramp(shade.held, 0.45, 0.62) * shade.greyness).maximum(ramp(shade.held, 0.75, 0.85))
-    return float(ramp(lit, 0.024, 0.01) * is_full)
+    # In a room, what is bare is as light as the rest, however dark both are. A night sky is darker.
+    walls = ramp(shade.sky / (mean_over(shade.hidden, shade.level) + 1e-6), 0.35, 0.55)
+    signs_of_fullness = (
+        ramp(shade.held, 0.25, 0.4) * shade.greyness,
+        ramp(shade.held, 0.52, 0.64) * walls,
+        ramp(shade.held, 0.75, 0.85),
+    )
+    return float(ramp(lit, 0.04, 0.02) * max(signs_of_fullness))
 
 
 def mean_over(weights: Tensor, plane: Tensor) -> Tensor:
@@ -135,10 +141,13 @@ def room_under(light: Tensor, even: float, incidental: float) -> Tensor:
     return functional.softplus(INCIDENTAL_STOPS * incidental - shown, beta=3)
 
 
-def filled(room: Tensor, shade_room: float, fill: float) -> Tensor:
+def filled(room: Tensor, shade_room: float, fill: float, incidental: float) -> Tensor:
     """`fill` under the shade's own light, and little more in what is darker, which so keeps its depth.
 
-    It falls off slowly enough that a dimmer place never overtakes a brighter one.
+    It falls off slowly enough that a dimmer place never overtakes a brighter one. Among incidental
+    lights it stands for a longer exposure, so it holds until it comes near them.
     """
     most = fill / math.tanh(1)
-    return most * (room / max(shade_room, most / STEEPEST_FILL, 1)).tanh()
+    gradual = most * (room / max(shade_room, most / STEEPEST_FILL, 1)).tanh()
+    nearness = room * (STEEPEST_FILL / (fill + 1e-6))
+    return gradual.lerp(fill * nearness / (1 + nearness**4) ** 0.25, incidental)
