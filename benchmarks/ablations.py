@@ -82,7 +82,7 @@ def main():
     }
     tests = {
         camera: PaperDenoiserTask(PaperDenoiser(WIDTH), net, sony).examples(
-            scenes[1], np.random.default_rng(0), 720
+            scenes[1], np.random.default_rng(0), 320
         )
         for camera, net in ratio_nets.items()
     }
@@ -90,9 +90,7 @@ def main():
     for index, (name, (make_task, camera)) in enumerate(variants.items()):
         task = trained(f"denoiser{index}", make_task, PaperDenoiser, ratio_nets[camera], camera)
         with torch.no_grad():
-            scores = [
-                psnr(*task.pictures(stack(tests[camera][at : at + 9]))) for at in range(0, 720, 9)
-            ]
+            scores = [psnr(*task.pictures(stack([example]))) for example in tests[camera]]
         print(f"| {name} | {np.mean(scores):.2f} |", flush=True)
 
 

@@ -86,8 +86,7 @@ class Model:
         if missing := [name for name in parts if name not in self.nets]:
             shipped = Model.load(find_model(lender))
             for name in missing:
-                self.start(PARTS[name], **shipped.header.parts[name])
-                self.nets[name] = shipped.nets[name]
+                self.put(shipped.nets[name], shipped.header.parts[name])
         return self
 
     def save(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
@@ -110,10 +109,13 @@ class Model:
 
     def start(self, kind: type[Net], **arguments: Any) -> Net:
         """Replace one network by an untrained one."""
-        name = PART_NAMES[kind]
-        self.nets[name] = kind(**arguments)
-        self.header = replace(self.header, parts=self.header.parts | {name: arguments})
+        self.put(kind(**arguments), arguments)
         return self.get(kind)
+
+    def put(self, net: nn.Module, arguments: dict[str, Any]) -> None:
+        name = PART_NAMES[type(net)]
+        self.nets[name] = net
+        self.header = replace(self.header, parts=self.header.parts | {name: arguments})
 
     def ready_on(self, device: torch.device) -> "Model":
         """Prepare for inference: on the device, with the UNets in its fastest precision."""

@@ -10,7 +10,8 @@ from ultraled_cli.geometry import Size
 from ultraled_cli.nets.light import COPY_PX, LightNet
 from ultraled_cli.nets.model import Model
 from ultraled_cli.nets.ratio import RatioNet
-from ultraled_cli.options import LookName, Options
+from ultraled_cli.options import Options
+from ultraled_cli.pipelines.choices import look_for
 from ultraled_cli.pipelines.prepare import Prepared
 from ultraled_cli.planes.grid import Grid
 from ultraled_cli.render import fusion
@@ -28,10 +29,6 @@ SizedLook = Callable[[Size], Look]
 """The look for a copy of the finished picture that has this size."""
 
 
-def look_name(model: Model, options: Options) -> LookName:
-    return "fusion" if model.header.method == "paper" else options.look or "natural"
-
-
 def choose_look(
     prepared: Prepared,
     small: Tensor,
@@ -44,7 +41,7 @@ def choose_look(
     """`small` is linear sRGB and `own_gains` a scene's `gains`, both in the finished geometry."""
     look = Look(None, natural_curve, 2**options.exposure, options.contrast, options.saturation)
     kind: Callable[[Grid, float], RatioMap] = LightMap
-    if look_name(model, options) == "fusion":
+    if look_for(options) == "fusion":
         knee = fusion.knee_for(ratio) if own_gains is None else PAPER_KNEE
         look, kind = replace(look, curve=fusion.FusionCurve(knee)), fusion.FusionMap
     if own_gains is not None:

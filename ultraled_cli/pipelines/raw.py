@@ -9,11 +9,12 @@ from ultraled_cli.geometry import Window, crop_window, whole
 from ultraled_cli.nets.model import Model
 from ultraled_cli.options import Options
 from ultraled_cli.pictures import Picture
+from ultraled_cli.pipelines.choices import look_for
 from ultraled_cli.pipelines.denoise import engine_scene
 from ultraled_cli.pipelines.find_lens import to_correct
 from ultraled_cli.pipelines.lens_data import marked, opcodes_to_carry
 from ultraled_cli.pipelines.lens_stages import Correction, sharpened
-from ultraled_cli.pipelines.looks import choose_look, look_name
+from ultraled_cli.pipelines.looks import choose_look
 from ultraled_cli.pipelines.negative import lifted_negative, negative
 from ultraled_cli.pipelines.paper import paper_scene
 from ultraled_cli.pipelines.prepare import Prepared
@@ -47,7 +48,7 @@ def develop(
     lens = to_correct(prepared.lens, options, lift=lift)
     correction = Correction(lens, prepared.lens.corner(frame.size), tiler.device)
     area = crop_window(options.crop, lens.stretched(frame.size), orientation)
-    is_paper = model.header.method == "paper"
+    is_paper, look_name = model.header.method == "paper", look_for(options)
     is_preview = options.preview or (options.compare and not options.crop)
     preview_px = min(SMALL_COPY_PX, max(frame.size) // 2)
     scene = (
@@ -56,12 +57,12 @@ def develop(
         else engine_scene(prepared, model, tiler)
     )
     # Fusion weighs each exposure by its fine detail, which the coarse path doesn't have.
-    if look_name(model, options) == "fusion" and ratio > 1 and not is_preview:
+    if look_name == "fusion" and ratio > 1 and not is_preview:
         scene = scene.cached(tiler, progress)
     small = scene.small_copy(SMALL_COPY_PX)
     if is_preview and max(small.size) < preview_px // 2:
         scene = scene.cached(tiler, progress)
-        small = scene.small_copy(SMALL_COPY_PX) if look_name(model, options) == "fusion" else small
+        small = scene.small_copy(SMALL_COPY_PX) if look_name == "fusion" else small
     progress = None if scene.is_cached else progress
     to_srgb = torch.from_numpy(prepared.camera_to_srgb * 2**frame.baseline_ev).to(tiler.device)
 
@@ -85,9 +86,9 @@ def develop(
         scene = scene.small_copy(preview_px)
         camera, view = view_of(scene, []), view_of(scene, to_linear_srgb(scene))
     else:
-        grain = GRAIN[look_name(model, options)] if lift and not is_paper else 0
+        grain = GRAIN[look_name] if lift and not is_paper else 0
         noise = noise_stages(prepared, options.strength, grain=grain)
-        sharpen = options.sharpen if look_name(model, options) == "natural" else 0
+        sharpen = options.sharpen if look_name == "natural" else 0
         camera = view_of(scene, noise, area)
         view = view_of(scene, to_linear_srgb(scene, noise, sharpen), area)
     look = look_at(lens.stretched(scene.size))

@@ -1,6 +1,7 @@
 """Per-pixel maths on (N, C, H, W) images, in the forms that are quickest on a CPU."""
 
 import math
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -11,6 +12,12 @@ from torch import Tensor
 def mix(matrix: Tensor, image: Tensor) -> Tensor:
     """Apply a colour matrix, or one for each image."""
     return (matrix @ image.flatten(2)).unflatten(2, image.shape[2:])
+
+
+def weighted_sum(image: Tensor, weights: Iterable[float]) -> Tensor:
+    """Of three channels."""
+    (red, green, blue), (r, g, b) = map(float, weights), image.split(1, 1)
+    return (r * red).add_(g, alpha=green).add_(b, alpha=blue)
 
 
 def channel_mean(image: Tensor) -> Tensor:

@@ -62,9 +62,8 @@ class Lighting:
         for _ in range(2):
             shown = level - stops + between(as_gains(planes, lighting), level)
             lacking = HIGHLIGHT_LEVEL - float(shown.quantile(0.99))
-            lighting = replace(
-                lighting, glow=_within(lighting.glow + lacking, GLOW_LIMITS[0], most)
-            )
+            glow = float(np.clip(lighting.glow + lacking, GLOW_LIMITS[0], most))
+            lighting = replace(lighting, glow=glow)
         return lighting
 
     @classmethod
@@ -75,7 +74,7 @@ class Lighting:
     def held_back(self, light: Tensor) -> Tensor:
         """The stops by which the gain under this light falls short of the full ratio."""
         span = max(self.brightest - max(self.usual_light, AMBIENT_STOPS), 0.1)
-        kept = _within((self.glow - AMBIENT_STOPS) / span, *KEPT_LIMITS)
+        kept = float(np.clip((self.glow - AMBIENT_STOPS) / span, *KEPT_LIMITS))
         shown = self.glow - kept * functional.softplus(self.brightest - light, beta=3)
         shown = functional.softplus(shown - DIMMEST_STOPS, beta=3) + DIMMEST_STOPS
         return functional.softplus(light - shown, beta=3)
@@ -106,10 +105,6 @@ def local_planes(lifted: Tensor) -> Tensor:
         fold_nearby(both, 1, extreme).split(1, 1) for extreme in (torch.minimum, torch.maximum)
     )
     return torch.cat([dark, bright, start, stop.maximum(start + NARROWEST_STEP_STOPS)], 1)
-
-
-def _within(value: float, low: float, high: float) -> float:
-    return min(max(value, low), high)
 
 
 def between(planes: Tensor, level: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ultraled_cli.colour import LUMA_601, SPACES
 from ultraled_cli.options import ColourSpace
-from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb, mix, power
+from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb, mix, power, weighted_sum
 from ultraled_cli.render.gamut import encode_in, into_gamut
 from ultraled_cli.render.grade import CONTRAST_STOPS
 from ultraled_cli.render.hue import keeping_hue
@@ -99,8 +99,7 @@ def _between_ends(rgb: Tensor, ends: Tensor, toned: Tensor) -> Tensor:
 
 
 def luminance(rgb: Tensor) -> Tensor:
-    red, green, blue = LUMA_601
-    return (red * rgb[:, :1]).add_(rgb[:, 1:2], alpha=green).add_(rgb[:, 2:], alpha=blue)
+    return weighted_sum(rgb, LUMA_601)
 
 
 def to_srgb(encoded: Tensor, space: ColourSpace) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ultraled_cli.geometry import Size, Window, whole
 from ultraled_cli.planes.filters import filtered, highest_nearby, lowest_nearby
+from ultraled_cli.planes.pointwise import weighted_sum
 from ultraled_cli.render.stages import Stage, Tile, run_in_strips
 
 TAPS = np.array([0.22, 0.56, 0.22], np.float32)
@@ -70,8 +71,7 @@ class Sharpen(Stage):
         return result
 
     def _change(self, rgb: Tensor) -> Tensor:
-        (red, green, blue), (r, g, b) = self.weights, rgb.split(1, 1)
-        luminance = (r * red).add_(g, alpha=green).add_(b, alpha=blue)
+        luminance = weighted_sum(rgb, self.weights)
         root = (luminance.clamp_(min=0) + self.floor).sqrt_()
         low, high = lowest_nearby(root), highest_nearby(root)
         span, smooth = high - low, filtered(root, TAPS)
