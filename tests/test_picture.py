@@ -223,7 +223,7 @@ def test_banding_goes_and_a_horizon_stays(each_model, dng, banding):
         * RANGE_DN
     )
     assert profile[16:170].std() < 0.15
-    assert profile[196:200].mean() - profile[184:188].mean() > 0.7 * 0.0004 * RANGE_DN
+    assert profile[196:200].mean() - profile[184:188].mean() > 0.85 * 0.0004 * RANGE_DN
 
 
 @pytest.mark.parametrize(("gain", "read"), [(0.1, 0.8), (0.5, 0.5), (4, 10), (30, 15)])

@@ -36,16 +36,16 @@ def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
     is_first, rank = np.arange(count) < count // 2, roughness.argsort().argsort()
     calm = [(rank < CALM_SHARE * count) & (rank % 2 == parity) for parity in (0, 1)]
     members = np.stack([is_first, ~is_first, *calm], 1).astype(np.float32)
-    halves, errors = np.zeros((2, 4, len(segments)), np.float32)
+    profiles, errors = np.zeros((2, 4, len(segments)), np.float32)
     for phase in range(period):
         steps = np.diff(segments[phase::period], axis=0)
         weights = _weights(steps, noise.variance(cv2.blur(segments[phase::period][1:], (1, 9))))
         totals = (weights @ members).T
-        for half, profile in enumerate(np.cumsum(((steps * weights) @ members).T / totals, 1)):
-            halves[half, phase::period] = _without_trend(
-                np.r_[0, profile], TREND_PX // max(period, 2)
-            )
+        profiles[:, phase + period :: period] = np.cumsum(
+            ((steps * weights) @ members).T / totals, 1
+        )
         errors[:, phase::period] = np.pad(0.5 / totals, ((0, 0), (1, 0)), "edge")
+    halves = np.stack([_without_trend(profile, period) for profile in profiles])
     # Banding is what the frame's two sides agree on, and its calmest parts too: a row of lit
     # windows is only in the busy ones. How the sides disagree gives the true error.
     (agreed, disputed), (calm_agreed, calm_disputed) = (
@@ -81,15 +81,18 @@ def _weights(steps: Array, variance: Array) -> Array:
     return 1 / (floor * np.square(np.square(excess.clip(max=100))))
 
 
-def _without_trend(profile: Array, run: int) -> Array:
-    """Take out the scene: straight lines through runs of rows, mostly those that cross no edge."""
-    length = min(run, len(profile))
+def _without_trend(profile: Array, period: int) -> Array:
+    """Take out the scene: straight lines through runs of like rows, mostly those that cross no edge."""
+    padded = np.r_[profile, profile[-period:][: -len(profile) % period]]
+    phases, length = padded.reshape(-1, period).T.astype(float), TREND_PX // max(period, 2)
     at = np.arange(length) - (length - 1) / 2
-    runs = np.lib.stride_tricks.sliding_window_view(profile, length)
-    misses = runs - runs.mean(1, keepdims=True) - np.outer(runs @ at / (at @ at), at)
-    weights = (np.square(misses).mean(1) * runs.var(1) + 1e-9) ** -3.5
-    total, weight = np.zeros((2, len(profile)))
+    runs = np.lib.stride_tricks.sliding_window_view(phases, length, 1)
+    misses = runs - runs.mean(2, keepdims=True) - (runs @ at / (at @ at))[..., None] * at
+    misfit = np.square(misses).mean(2) * runs.var(2) + 1e-9
+    # Banding can hide an edge from one kind of row, but seldom from all.
+    weights = misfit**-1.5 * misfit.mean(0) ** -2.5
+    total, weight = np.zeros((2, *phases.shape))
     for place in range(length):
-        total[place : place + len(runs)] += misses[:, place] * weights
-        weight[place : place + len(runs)] += weights
-    return total / weight
+        total[:, place : place + runs.shape[1]] += misses[..., place] * weights
+        weight[:, place : place + runs.shape[1]] += weights
+    return (total / weight).T.ravel()[: len(profile)].astype(np.float32)
