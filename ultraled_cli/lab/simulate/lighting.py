@@ -5,6 +5,7 @@ import numpy as np
 
 from ultraled_cli.colour import LUMA
 from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Size
 from ultraled_cli.lab.simulate.generated import tint
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.sensor.meter import LIFTED_SHADOWS
@@ -114,10 +115,10 @@ def underexpose(scene: Array, ratio: float, sigma_px: float = 8) -> Array:
 
 
 def night_scene(
-    library: Library, rng: np.random.Generator, side: int, ratio: float, generated_share: float = 0
+    library: Library, rng: np.random.Generator, size: Size, ratio: float, generated_share: float = 0
 ) -> Array:
     """A clean short exposure of a scene that needs about `ratio`, clipped at white."""
-    scene, has_lights = library.draw(rng, (side, side), rng.uniform(0.7, 1.3), generated_share)
+    scene, has_lights = library.draw(rng, size, rng.uniform(0.7, 1.3), generated_share)
     if not has_lights and rng.random() < 0.85:
         scene = add_lamps(scene, ratio, rng, 600)
     return underexpose(scene, ratio * np.exp(rng.normal(0, 0.3))).clip(0, 1)

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ultraled_cli.frames import Array
+from ultraled_cli.geometry import Size
 from ultraled_cli.lab.simulate.lighting import night_scene
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.simulate.sensor import Sensor, log_uniform, random_optics, random_sensor
@@ -15,12 +16,10 @@ from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, scalar
 from ultraled_cli.layouts import LAYOUTS
 from ultraled_cli.nets import paper
 from ultraled_cli.planes.demosaic import demosaic_bayer
-from ultraled_cli.planes.pointwise import decode_srgb, encode_srgb, mix
+from ultraled_cli.planes.pointwise import decode_srgb, mix
 from ultraled_cli.render.fusion import shoulder
 from ultraled_cli.render.mertens import fuse, fuse_steadily
 
-SCENE_PX = 448
-"""Fusion and blotches both reach far, so the networks must learn from large crops."""
 MAX_RATIO = 200
 BARE_SHARE = 0.12
 EPSILON = 0.01
@@ -30,6 +29,8 @@ LAYOUT = LAYOUTS["bayer"]
 class _PaperTask(Task):
     reuse = 7
     camera: SensorSource | None
+    scene_size: Size
+    """Fusion and blotches both reach far, so the networks must learn from large scenes."""
     crops_per_side: int
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
@@ -45,7 +46,7 @@ class _PaperTask(Task):
         """Packed planes: the noisy R·x, the fused target I_LF, and the true map S = I_L / I_LF."""
         ratio = rng.uniform(30, MAX_RATIO) if rng.random() < 0.8 else log_uniform(rng, 1, MAX_RATIO)
         is_bare = rng.random() < BARE_SHARE
-        scene = night_scene(library, rng, SCENE_PX, ratio, generated_share=is_bare)
+        scene = night_scene(library, rng, self.scene_size, ratio, generated_share=is_bare)
         encoded = (fuse_steadily if is_bare else fuse)(scene, ratio)
         fused = decode_srgb(shoulder(planes(encoded).clamp(min=0)[None]))[0]
         optics = random_optics(rng, LAYOUT)
@@ -68,25 +69,32 @@ def packed(mosaic: Array) -> Tensor:
 
 
 class PaperRatioTask(_PaperTask):
-    batch_size, crops_per_side = 2, 1
+    batch_size, reuse, scene_size, crops_per_side = 1, 3, (512, 896), 1
 
     def __init__(self, net: paper.PaperRatioNet, camera: SensorSource | None) -> None:
         self.net, self.camera = net, camera
 
     def loss(self, batch: Batch) -> Tensor:
-        true = batch["ratio_map"]
-        return ((self.net(batch["noisy"]) - true).abs() / (true + EPSILON)).mean()
+        """The paper's relative L1, and the broad errors of tone that it leaves."""
+        predicted, true = self.net(batch["noisy"]), batch["ratio_map"]
+        broad = functional.avg_pool2d(torch.sub(*self._shown(predicted, batch)), 8)
+        # No part of a scene tells how bright its fusion is as a whole.
+        uneven = rms(broad - 0.7 * broad.mean((2, 3), keepdim=True)).mean()
+        return ((predicted - true).abs() / (true + EPSILON)).mean() + 5 * uneven
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        error = batch["ratio_map"] / self.net(batch["noisy"]).clamp(min=paper.LEAST_RATIO_MAP)
-        return encode_srgb(batch["target"] * error), encode_srgb(batch["target"])
+        return self._shown(self.net(batch["noisy"]), batch)
+
+    def _shown(self, predicted: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        error = batch["ratio_map"] / predicted.clamp(min=paper.LEAST_RATIO_MAP)
+        return as_seen(batch["target"] * error), as_seen(batch["target"])
 
 
 class PaperDenoiserTask(_PaperTask):
     """Brightness-aware noise: frames are lifted by the map that the frozen ratio network predicts."""
 
     net: paper.PaperDenoiser
-    batch_size, crops_per_side = 4, 2
+    batch_size, scene_size, crops_per_side = 4, (448, 448), 2
 
     def __init__(
         self, net: paper.PaperDenoiser, ratio_net: paper.PaperRatioNet, camera: SensorSource | None

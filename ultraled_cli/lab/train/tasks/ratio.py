@@ -55,7 +55,7 @@ class RatioTask(Task):
     def _example(self, library: Library, rng: np.random.Generator) -> Batch:
         shrink = int(rng.choice(SHRINKS, p=SHRINK_MIX))
         ratio = log_uniform(rng, 30, 300) if rng.random() < 0.8 else log_uniform(rng, 2, 1000)
-        clean = night_scene(library, rng, SCENE_PX, ratio)
+        clean = night_scene(library, rng, (SCENE_PX, SCENE_PX), ratio)
         linear = into_gamut(self._denoised(clean, rng)).clamp(0, 1)
         small = functional.avg_pool2d(linear, shrink)
         target = shoulder(planes(fuse(clean, ratio)).clamp(min=0))
