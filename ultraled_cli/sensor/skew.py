@@ -20,7 +20,7 @@ WEIGHTS = np.array([1] + [-1 / 8] * 8)
 MOST_VARIANCE, MOST_BUSYNESS, BANDS = 1.7, 3, 4
 TEXTURE, TEXTURE_DOUBT = 0.8, 2
 """The variance that texture adds, for each unit of adjacent residuals' covariance."""
-GAIN_DOUBT, ERROR_DOUBT = 0.04, 1.5
+GAIN_DOUBT, ERROR_DOUBT, LEAST_RANGE = 0.04, 1.5, 1.3
 READ_SKEW, DARK_CURRENT_E_PER_S = 0.01, 0.3
 """Allowances for a real sensor's own lean."""
 USUAL_ERROR, LARGEST_ERROR, MISREAD_SHARE = 0.07, 0.6, 0.02
@@ -59,6 +59,10 @@ def read_black(frame: RawFrame, cells: Array, noise: NoiseProfile) -> Reading | 
     )
     if _is_unlit(levels, noise.read_sigma_dn):
         return Reading(float(np.median(levels.mean(2))), 0, 0)
+    least, most = noise.variance(np.quantile(levels[..., 1], [0.02, 0.98]))
+    # The lean is read against the gain, which an even scene doesn't show.
+    if most < LEAST_RANGE * least:
+        return None
     bands = _bands(_dark_blocks(frame.samples, levels[..., 1]), noise)
     if bands is None:
         return None
