@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import rawpy
 import tifffile
+from shots import camera_values
 
 from ultraled_cli import UltraledError
 from ultraled_cli.files.exif import read_raw_metadata
@@ -149,3 +150,11 @@ def test_exif_is_read_wherever_the_maker_keeps_it(data, name, expected):
 
 def test_the_masked_border_corrects_a_wrong_black_tag(data):
     assert read_raw(data / "raw/magic_lantern_chart.dng").black_dn == pytest.approx(2048.5, abs=1)
+
+
+def test_a_real_sensors_own_skew_does_not_tint_its_silhouettes(engine, data):
+    def red_dn(**options):
+        red = camera_values(engine.denoise(data / ARW, preview=True, lens="off", **options))[..., 0]
+        return np.quantile(red, 0.04) * 15871
+
+    assert red_dn() == pytest.approx(red_dn(black_level=512), abs=0.5)
