@@ -20,10 +20,10 @@ WEIGHTS = np.array([1] + [-1 / 8] * 8)
 MOST_VARIANCE, MOST_BUSYNESS, BANDS = 1.7, 3, 4
 TEXTURE, TEXTURE_DOUBT = 0.8, 2
 """The variance that texture adds, for each unit of adjacent residuals' covariance."""
-GAIN_DOUBT, ERROR_DOUBT, LEAST_RANGE = 0.04, 1.5, 1.3
+GAIN_DOUBT, ERROR_DOUBT, LEAST_RANGE = 0.04, 1.25, 1.3
 READ_SKEW, DARK_CURRENT_E_PER_S = 0.01, 0.3
 """Allowances for a real sensor's own lean."""
-USUAL_ERROR, LARGEST_ERROR, MISREAD_SHARE = 0.07, 0.6, 0.02
+USUAL_ERROR, LARGEST_ERROR, MISREAD_SHARE = 0.11, 0.6, 0.02
 """Black errors as shares of the read noise, and the share of readings that mean nothing."""
 GUESSED_SHARE = 0.15
 """The least of a true error that the guess is expected to find."""
@@ -47,9 +47,10 @@ class Reading:
         miss = (black - self.black_dn) / np.where(black > self.black_dn, wider, self.error_dn)
         likelihood = 0.8 / (wider + self.error_dn) * (1 + miss**2 / 8) ** -4.5
         posterior = prior * (likelihood + MISREAD_SHARE / (2 * read_sigma_dn))
+        expected = min(float(posterior @ black / posterior.sum()), max(self.black_dn, guess_dn))
         # A real sensor can lean as a tenth of an electron does. That reads as a low black, and
         # would turn shadows purple, so the guess must bear such a reading out.
-        return max(float(posterior @ black / posterior.sum()), min(guess_dn / GUESSED_SHARE, 0))
+        return max(expected, min(guess_dn / GUESSED_SHARE, 0))
 
 
 def read_black(frame: RawFrame, cells: Array, noise: NoiseProfile) -> Reading | None:
