@@ -11,6 +11,8 @@ CALM_SHARE = 0.3
 CALM_SPREADS = {15: 1.6, 127: 1.3}
 """Over this many lines, how much busier than the calmest a segment can be by chance."""
 TREND_PX = 42
+CHANCE_AGREEMENT = 7
+"""Over the root of the number of lines: two standard errors of a ratio of `_spread`s."""
 
 
 def remove_banding(samples: Array, layout: Layout, noise: NoiseProfile) -> None:
@@ -51,9 +53,8 @@ def _line_offsets(segments: Array, period: int, noise: NoiseProfile) -> Array:
     (agreed, disputed), (calm_agreed, calm_disputed) = (
         (_spread(a + b) / 4, _spread(a - b) / 4) for a, b in (halves[:2], halves[2:])
     )
-    variance = min(
-        agreed - 1.5 * disputed, 2 * (calm_agreed - calm_disputed), noise.read_sigma_dn**2
-    )
+    by_chance = calm_disputed * (1 + CHANCE_AGREEMENT / len(segments) ** 0.5)
+    variance = min(agreed - 1.5 * disputed, 2 * (calm_agreed - by_chance), noise.read_sigma_dn**2)
     if variance <= 0:
         return np.zeros(len(segments), np.float32)
     halves, errors = halves[:2], errors[:2]
