@@ -11,7 +11,13 @@ from torch.nn import functional
 from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.simulate.sensor import Sensor, exposed, for_each
-from ultraled_cli.lab.simulate.shots import SensorSource, Shot, random_shot
+from ultraled_cli.lab.simulate.shots import (
+    CLEANER_MIX,
+    EXPOSURE_MIX,
+    SensorSource,
+    Shot,
+    random_shot,
+)
 from ultraled_cli.lab.train.denoising import denoised, denoiser_inputs, matrices, sampled_by
 from ultraled_cli.lab.train.losses import as_seen, picture_loss, rms
 from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, stack, unstack
@@ -26,6 +32,7 @@ OTHER_KINDS: tuple[Kind, ...] = ("xtrans", "linear", "mono")
 OTHER_MIX = (0.55, 0.3, 0.15)
 TEACHER_SHARE, LITTLE_BURIED = 0.85, 0.012
 NOISELESS_WHITE_E = 1e5
+WIDE = 48
 BAYER = LAYOUTS["bayer"]
 
 
@@ -48,6 +55,8 @@ class DenoiserTask(Task):
     ) -> None:
         self.net, self.coarse, self.camera, self.teachers = net, coarse, camera, teachers
         self.is_general = isinstance(net, GeneralDenoiser)
+        # A wide network has room to learn more of demosaicing without denoising worse.
+        self.mix = CLEANER_MIX if net.unet.head.out_channels >= WIDE else EXPOSURE_MIX
 
     def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         # MPS can't draw Poisson noise.
@@ -60,7 +69,7 @@ class DenoiserTask(Task):
             kind = OTHER_KINDS[rng.choice(len(OTHER_KINDS), p=OTHER_MIX)]
             layout = LAYOUTS[kind] if self.is_general else BAYER
             shots = [
-                random_shot(library, rng, layout, SHOT_PX, camera=self.camera)
+                random_shot(library, rng, layout, SHOT_PX, camera=self.camera, mix=self.mix)
                 for _ in range(SHOTS_TOGETHER)
             ]
             clean = {
