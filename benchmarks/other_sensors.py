@@ -41,12 +41,13 @@ def main():
             mean_score(Engine(model=model), cases, "enhance") for model in ("paper", "fast", "best")
         ]
         print(f"| {name} | {' | '.join(scores)} |", flush=True)
-    print("\n| `denoise` at ×100 | `--strength 0` | `fast` |\n|---|---|---|")
+    print("\n| `denoise` at ×100 | `--strength 0` | `fast` | `best` |\n|---|---|---|---|")
     for kind, layout in LAYOUTS.items():
         cases = list(
             make_cases(paths, [replace(camera, layout=layout) for camera in CAMERAS], [100])
         )
-        scores = [mean_score(Engine(strength=strength), cases, "denoise") for strength in (0, 1)]
+        engines = Engine(strength=0), Engine(), Engine(model="best")
+        scores = [mean_score(engine, cases, "denoise") for engine in engines]
         print(f"| {kind} | {' | '.join(scores)} |", flush=True)
 
 
