@@ -13,13 +13,14 @@ import torch
 
 from ultraled_cli.lab.simulate.cameras import PUBLISHED
 from ultraled_cli.lab.simulate.scenes import Library
+from ultraled_cli.lab.simulate.sensor import exposed, for_each
 from ultraled_cli.lab.train.loop import Run, train
 from ultraled_cli.lab.train.losses import psnr
-from ultraled_cli.lab.train.tasks.paper import MAX_RATIO, PaperDenoiserTask, PaperRatioTask, packed
-from ultraled_cli.lab.train.tasks.task import stack
-from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet, unpack
+from ultraled_cli.lab.train.tasks.paper import MAX_RATIO, PaperDenoiserTask, PaperRatioTask
+from ultraled_cli.lab.train.tasks.task import taken
+from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet, pack, unpack
 
-WIDTH = 16
+WIDTH, TESTS = 16, 160
 
 
 class OneStage(PaperDenoiserTask):
@@ -37,14 +38,12 @@ class NoEncoding(PaperDenoiserTask):
 class EvenNoise(PaperDenoiserTask):
     """Not brightness-aware: the fused target gets the noise of one ratio everywhere."""
 
-    def example(self, library, rng, sensor):
-        example, ratio = super().example(library, rng, sensor), rng.uniform(1, MAX_RATIO)
-        mosaic = unpack(example["target"][None])[0, 0].numpy()
-        noisy = packed(sensor.expose(mosaic / ratio, rng)) * (ratio / sensor.white_e)
-        return example | {
-            "lifted": noisy.clamp(0, 1),
-            "gain": torch.full_like(example["gain"], ratio),
-        }
+    def shot(self, scenes, sensors, rng):
+        shots = super().shot(scenes, sensors, rng)
+        ratio = for_each(rng.uniform(1, MAX_RATIO, len(sensors)), shots["ratio"])
+        white_e = for_each((sensor.white_e for sensor in sensors), ratio)
+        noisy = pack(exposed(unpack(shots["target"]) / ratio, sensors, rng)) * (ratio / white_e)
+        return shots | {"lifted": noisy.clamp(0, 1), "gain": ratio.expand_as(shots["gain"])}
 
 
 def main():
@@ -82,7 +81,7 @@ def main():
     }
     tests = {
         camera: PaperDenoiserTask(PaperDenoiser(WIDTH), net, sony).examples(
-            scenes[1], np.random.default_rng(0), 320
+            scenes[1], np.random.default_rng(0), TESTS
         )
         for camera, net in ratio_nets.items()
     }
@@ -90,7 +89,7 @@ def main():
     for index, (name, (make_task, camera)) in enumerate(variants.items()):
         task = trained(f"denoiser{index}", make_task, PaperDenoiser, ratio_nets[camera], camera)
         with torch.no_grad():
-            scores = [psnr(*task.pictures(stack([example]))) for example in tests[camera]]
+            scores = [psnr(*task.pictures(taken(tests[camera], [at]))) for at in range(TESTS)]
         print(f"| {name} | {np.mean(scores):.2f} |", flush=True)
 
 

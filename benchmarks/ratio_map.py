@@ -12,7 +12,6 @@ import torch
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.train.losses import psnr
 from ultraled_cli.lab.train.tasks.light import LightTask
-from ultraled_cli.lab.train.tasks.task import stack
 from ultraled_cli.nets.light import LightNet
 from ultraled_cli.nets.model import Model
 from ultraled_cli.render.light import local_planes
@@ -27,7 +26,7 @@ def main(data):
     net = Model.load(find_model("fast")).get(LightNet)
     # Without HDR images, whose true light isn't known.
     photos = Library(held_out.photos, [])
-    batch = stack(LightTask(net).examples(photos, np.random.default_rng(0), EXAMPLES))
+    batch = LightTask(net).examples(photos, np.random.default_rng(0), EXAMPLES)
     print("| Map | Gain error, stops | PSNR |\n|---|---|---|")
     for name, planes in (("Hand-made", local_planes), ("Network", net)):
         task = LightTask(planes)

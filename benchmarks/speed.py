@@ -18,6 +18,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -40,41 +41,52 @@ FRAMES = {
     "small": (1024, 512, "bayer"),
 }
 PHOTOS = {"12mp": (4000, 3000), "50mp": (8660, 5774)}
+INPUTS = [*(f"{name}.dng" for name in FRAMES), *(f"{name}.jpg" for name in PHOTOS), "ten"]
 API = "from ultraled_cli import Engine; Engine().enhance('33mp.dng', ratio=100).save('out/a.tiff')"
 PAPER = """
 import torch
 from ultraled_cli.nets.paper import PaperDenoiser, PaperRatioNet
+from ultraled_cli.runtime.device import choose_device
+device = choose_device("auto")
 with torch.inference_mode():
-    packed = torch.rand(1, 4, 2352, 3520)
-    PaperRatioNet(32).eval()(packed), PaperDenoiser(32).eval()(packed)
+    packed = torch.rand(1, 4, 2352, 3520).to(device)
+    for kind in PaperRatioNet, PaperDenoiser:
+        kind(32).eval().to(device)(packed).cpu()
 """
 
 
-def make_inputs(scenes, folder):
-    """Frames tiled from the scenes at ×100, as a Sony A7 IV at ISO 1600 would shoot them."""
-    rng = np.random.default_rng(0)
+@cache
+def tiles_of(scenes):
     truths = [case.truth for case in make_cases(scene_paths(scenes)[:12], ratios=[100])]
     padding = [((0, HEIGHT - len(t)), (0, WIDTH - t.shape[1]), (0, 0)) for t in truths]
-    tiles = [np.pad(t, pad, "reflect")[:510] for t, pad in zip(truths, padding, strict=True)]
+    return [np.pad(t, pad, "reflect")[:510] for t, pad in zip(truths, padding, strict=True)]
+
+
+def make_input(scenes, path):
+    """A frame tiled from the scenes at ×100, as a Sony A7 IV at ISO 1600 would shoot it."""
+    if path.exists():
+        return
+    rng, tiles = np.random.default_rng(0), tiles_of(scenes)
 
     def strips(width, height):
         for top in range(0, height, 510):  # A multiple of every pattern's period.
             chosen = rng.integers(len(tiles), size=-(-width // WIDTH))
             yield np.hstack([tiles[index] for index in chosen])[: height - top, :width].copy()
 
-    for name, (width, height, kind) in FRAMES.items():
-        shots = [
-            replace(CAMERAS[0], layout=LAYOUTS[kind]).shoot(s, rng) for s in strips(width, height)
-        ]
+    if path.stem in FRAMES:
+        *size, kind = FRAMES[path.stem]
+        shots = [replace(CAMERAS[0], layout=LAYOUTS[kind]).shoot(s, rng) for s in strips(*size)]
         frame = replace(shots[0], samples=np.concatenate([shot.samples for shot in shots]))
-        write_frame(folder / f"{name}.dng", frame, iso=1600, shutter_s=Fraction(1, 100))
-    for name, size in PHOTOS.items():
-        rows = [linear_to_srgb(s * 3) * 255 + rng.normal(0, 1.5, s.shape) for s in strips(*size)]
-        pixels = np.concatenate([row.round().clip(0, 255).astype(np.uint8) for row in rows])
-        Image.fromarray(pixels).save(folder / f"{name}.jpg", quality=92)
-    (folder / "ten").mkdir()
-    for index in range(10):
-        os.link(folder / "33mp.dng", folder / "ten" / f"{index}.dng")
+        write_frame(path, frame, iso=1600, shutter_s=Fraction(1, 100))
+    elif path.stem in PHOTOS:
+        shown = (linear_to_srgb(s * 3) * 255 for s in strips(*PHOTOS[path.stem]))
+        rows = [(s + rng.normal(0, 1.5, s.shape)).round().clip(0, 255).astype("u1") for s in shown]
+        Image.fromarray(np.concatenate(rows)).save(path, quality=92)
+    else:
+        make_input(scenes, path.with_name("33mp.dng"))
+        path.mkdir()
+        for index in range(10):
+            os.link(path.with_name("33mp.dng"), path / f"{index}.dng")
 
 
 def commands(editors, raws):
@@ -189,7 +201,7 @@ def main():
     parser.add_argument("scenes", type=Path)
     parser.add_argument("editors", type=Path)
     parser.add_argument("--raw", type=Path, nargs="+", default=[], help="real cameras' files")
-    parser.add_argument("--runs", type=int, default=3, help="rows that take over 20 s run once")
+    parser.add_argument("--runs", type=int, default=3, help="rows that take over 30 s run once")
     parser.add_argument("--only", nargs="+", metavar="ROW")
     parser.add_argument("--inputs", type=Path, help="keep the generated inputs here")
     args = parser.parse_args()
@@ -197,13 +209,15 @@ def main():
     results = {name: [] for name in args.only or rows}
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.inputs or Path(scratch)
-        if not (folder / "ten").exists():
-            folder.mkdir(exist_ok=True)
-            make_inputs(args.scenes, folder)
+        folder.mkdir(exist_ok=True)
+        for name in INPUTS:
+            if any(name in str(word) for row in results for word in rows[row][0]):
+                make_input(args.scenes, folder / name)
         for _ in range(args.runs):
             for name, runs in results.items():
-                if not runs or runs[0][0] < 20:
+                if not runs or runs[0][0] < 30:
                     runs.append(measure(rows[name][0], folder))
+                    print(f"{name}: {runs[-1][0]:.2f} s", file=sys.stderr)
     seconds = {name: statistics.median(run[0] for run in runs) for name, runs in results.items()}
     print("| Work | Seconds | GiB | Compared |\n|---|---|---|---|")
     for name, runs in results.items():

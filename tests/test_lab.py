@@ -18,7 +18,6 @@ from ultraled_cli.lab.train.losses import psnr
 from ultraled_cli.lab.train.optimiser import Optimiser
 from ultraled_cli.lab.train.recipes import architecture, task_for
 from ultraled_cli.lab.train.request import Request, run_training
-from ultraled_cli.lab.train.tasks.task import stack
 from ultraled_cli.nets.model import PARTS, Model
 from ultraled_cli.store.models import find_model
 from ultraled_cli.store.profiles import profile_path
@@ -219,7 +218,7 @@ def test_each_task_lowers_its_loss(part):
     model.start(PARTS[part], **architecture(part, best=False, width=8))
     task = task_for(part, model, None, [])
     library = Library([leaves(400, 400).astype(np.float32)], [])
-    batch = stack(task.examples(library, np.random.default_rng(0), 4)[:4])
+    batch = task.examples(library, np.random.default_rng(0), 4)
     optimiser = Optimiser(task.net.to(memory_format=torch.channels_last), 2, soap=task.uses_soap)
     losses = []
     for step in range(12):
@@ -233,7 +232,7 @@ def test_each_task_lowers_its_loss(part):
 def test_a_teacher_s_turned_views_land_on_the_truth():
     model = Model.load(find_model("fast"))
     task = task_for("bayer", model, PUBLISHED["sony-a7m4"], [model])
-    batch = stack(task.examples(Library([leaves(512, 512)], []), np.random.default_rng(0), 48))
+    batch = task.examples(Library([leaves(512, 512)], []), np.random.default_rng(0), 48)
     with torch.no_grad():
         upright, truth = task.pictures(batch)
     assert 0 < psnr(batch["target"], truth) - psnr(upright, truth) < 3

@@ -53,6 +53,13 @@ def kept_pairs(planes: Tensor, kept: Window) -> Tensor:
     return (planes if planes.shape[-1] == 1 else kept.of(planes))[:, :, :, None]
 
 
+def _of(planes: Tensor, colours: slice | list[int]) -> Tensor:
+    """(N, C, 1, H, W). Indexing by a list would wait for a GPU."""
+    if isinstance(colours, slice):
+        return planes[:, colours, None]
+    return torch.stack([planes[:, colour, None] for colour in colours], 1)
+
+
 class Base:
     """Inputs are in the camera's channels. Detail is added in the working space's, which are
     sRGB's: a small error in one of its weak channels is easy to see.
@@ -83,7 +90,7 @@ class Base:
     def departures(self, electrons: Tensor, colours: slice | list[int]) -> Tensor:
         """How far (N, C, sites, H, W) samples of these colours lie from the base."""
         samples = _companded(stabilise(electrons, self.read_variance[:, :, None]))
-        return (samples - self.camera[:, colours, None]).mul_(self.camera_gain[:, colours, None])
+        return (samples - _of(self.camera, colours)).mul_(_of(self.camera_gain, colours))
 
     def with_detail(self, detail: Tensor, kept: Window) -> Tensor:
         """Packed detail to full-size electrons. Its mean moves the companded brightness."""

@@ -14,8 +14,6 @@ from ultraled_cli.planes.packing import pack
 from ultraled_cli.planes.pointwise import mix
 
 RGGB = [0, 1, 1, 2]
-
-
 USUAL_MATRIX = ((1.65, -0.55, -0.1), (-0.15, 1.57, -0.42), (0, -0.45, 1.45))
 """From a usual camera's white-balanced channels to sRGB."""
 
@@ -30,6 +28,7 @@ class Denoiser(nn.Module, ABC):
     def __init__(self, levels: Sequence[Level], gated: bool = False) -> None:
         super().__init__()
         self.unet, self.gated = UNet(self.inputs, 12, levels), gated
+        self.from_usual = nn.Buffer(torch.tensor(USUAL_MATRIX).inverse(), persistent=False)
 
     def forward(
         self,
@@ -51,7 +50,7 @@ class Denoiser(nn.Module, ABC):
         sites = self.sites(pack(electrons))
         mask = None if sampled is None else pack(sampled).unflatten(1, (3, 4))
         to_camera = self._working_to_camera(srgb_to_camera)
-        matrix = torch.linalg.inv(to_camera)
+        matrix = torch.linalg.inv_ex(to_camera).inverse  # `inv` would wait for a GPU.
         base = (
             GatedBase(cells, read_variance, matrix, sites, self.colours, mask)
             if self.gated
@@ -81,7 +80,7 @@ class Denoiser(nn.Module, ABC):
         """
         neutral = srgb_to_camera.sum(-1, keepdim=True)
         if not self.gated:
-            srgb_to_camera = neutral * torch.linalg.inv(neutral.new_tensor(USUAL_MATRIX))
+            srgb_to_camera = neutral * self.from_usual
         return srgb_to_camera / neutral.mean(-2, keepdim=True)
 
 

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ultraled_cli.geometry import Size
 from ultraled_cli.runtime.device import mixed_precision
 
 STRIDE = 16
 ENCODED_GAINS, ENCODING_SIGMA = 300, 30
-CONTROL_GRID = 128
+CONTROL_GRID = 128, 128
 LEAST_RATIO_MAP = 0.05
 SMOOTHING_RADIUS, SMOOTHING_SIGMA = 7, 15
 RESIDUAL_LEVELS = (3, 4, 6, 7)
@@ -101,12 +102,12 @@ class PaperDenoiser(_PaperUNet):
         for parameter in self.conv0_2.parameters():
             nn.init.zeros_(parameter)
 
-    def control(self, gain: Tensor, grid: int = CONTROL_GRID) -> Tensor:
-        """Features of the local gain r, (N, 4 × width, grid, grid), still to be resized.
+    def control(self, gain: Tensor, grid: Size = CONTROL_GRID) -> Tensor:
+        """Features of the local gain r, (N, 4 × width, *grid), still to be resized.
 
         The paper resizes first and then applies two linear layers. Those steps commute.
         """
-        r = functional.interpolate(gain, (grid, grid), mode="bilinear").permute(0, 2, 3, 1)
+        r = functional.interpolate(gain, grid, mode="bilinear").permute(0, 2, 3, 1)
         distance = (r - torch.arange(ENCODED_GAINS, device=r.device)) / ENCODING_SIGMA
         encoding = torch.exp(distance.square().clamp(max=120) / -2) / (
             math.sqrt(2 * math.pi) * ENCODING_SIGMA * r

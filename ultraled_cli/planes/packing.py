@@ -18,4 +18,5 @@ def as_pairs(planes: Tensor) -> Tensor:
 
 def weave(pairs: Tensor) -> Tensor:
     """`as_pairs`' result to (N, C, 2H, 2W). A complex number is two floats side by side."""
-    return torch.view_as_real(torch.complex(*pairs)).flatten(4).flatten(2, 3)
+    woven = torch.view_as_real(torch.complex(*pairs)) if pairs.is_cpu else pairs.movedim(0, -1)
+    return woven.flatten(4).flatten(2, 3)

@@ -1,4 +1,4 @@
-"""Scenes that photo collections lack: bare walls, hard shapes, text and stars."""
+"""Scenes that photo collections lack: bare walls, hard shapes, text, windows and stars."""
 
 import string
 
@@ -41,6 +41,25 @@ def patches(rng: np.random.Generator, height: int, width: int) -> Array:
             )
             scene[ink > 127] = colour
     return cv2.resize(scene, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def windows(rng: np.random.Generator, height: int, width: int) -> Array:
+    """A wall with rows of lit windows or lamps, of which some may be out."""
+    periods, shares = np.exp(rng.uniform(2.2, 4.4, 2)), rng.uniform(0.15, 0.7, 2)
+    rows, columns = (
+        np.arange(2 * side) / (2 * period) + rng.random()
+        for side, period in zip((height, width), periods, strict=True)
+    )
+    down, across = (
+        (np.abs(places % 1 - 0.5) * 2 / share).astype(np.float32)
+        for places, share in zip((rows[:, None], columns), shares, strict=True)
+    )
+    inside = (np.hypot if rng.random() < 0.5 else np.maximum)(down, across) < 1
+    is_lit = rng.random((int(rows[-1]) + 1, int(columns[-1]) + 1)) < rng.uniform(0.4, 1.4)
+    inside &= is_lit[rows.astype(int)][:, columns.astype(int)]
+    share = cv2.resize(inside.astype(np.float32), (width, height))[..., None]
+    light = tint(rng, 0.9) * np.float32(np.exp(rng.uniform(-1, 3)))
+    return wall(rng, height, width) * (1 - share) + light * share
 
 
 def stars(rng: np.random.Generator, height: int, width: int) -> Array:

@@ -1,6 +1,7 @@
 """Clean scenes from a folder, and random views of them."""
 
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +14,10 @@ from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate import generated
 from ultraled_cli.lab.simulate.clean import SCENE_SUFFIXES, read_scene
 
-HELD_OUT_ONE_IN = 12
+HELD_OUT_ONE_IN, READERS = 12, 4
 HDR_SHARE = 0.35
-GENERATED = (generated.wall, generated.patches, generated.stars)
-GENERATED_MIX = (0.5, 0.2, 0.3)
+GENERATED = (generated.wall, generated.patches, generated.stars, generated.windows)
+GENERATED_MIX = (0.42, 0.22, 0.28, 0.08)
 
 
 def scene_paths(folder: Path) -> list[Path]:
@@ -41,8 +42,10 @@ class Library:
     def split(cls, folder: Path) -> tuple["Library", "Library"]:
         """The scenes to train on, and those held out for validation, chosen by file name."""
         training, held_out = cls([], []), cls([], [])
-        for path in scene_paths(folder):
-            scene = read_scene(path)
+        paths = scene_paths(folder)
+        with ThreadPoolExecutor(READERS) as pool:
+            scenes = list(pool.map(read_scene, paths))
+        for path, scene in zip(paths, scenes, strict=True):
             is_held_out = zlib.crc32(bytes(Path(path.name))) % HELD_OUT_ONE_IN == 0
             library = held_out if is_held_out else training
             (library.hdr if scene.max() > 1.01 else library.photos).append(scene)

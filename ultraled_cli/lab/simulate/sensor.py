@@ -56,7 +56,13 @@ class Sensor:
 
 def for_each(values: Iterable[float], like: Tensor) -> Tensor:
     """One value for each of a batch's images, as (N, 1, 1, 1) on their device."""
-    return like.new_tensor(list(values)).view(-1, 1, 1, 1)
+    column = torch.tensor(list(values), dtype=like.dtype).view(-1, 1, 1, 1)
+    return column.to(like.device, non_blocking=like.is_cuda)
+
+
+def exposing_device(device: torch.device) -> torch.device:
+    """MPS can't draw Poisson noise."""
+    return torch.device("cpu") if device.type == "mps" else device
 
 
 def exposed(signal: Tensor, sensors: Sequence[Sensor], rng: np.random.Generator) -> Tensor:
@@ -77,10 +83,8 @@ def exposed(signal: Tensor, sensors: Sequence[Sensor], rng: np.random.Generator)
     is_faint = mean < 20
     faint = torch.poisson(mean * is_faint, generator)
     electrons = torch.where(is_faint, faint, torch.addcmul(mean, mean.sqrt(), normal(mean)))
-    shape, quantile = (
-        for_each((s.tukey_shape or 1e-3 for s in sensors), signal),
-        uniform(tukey.EDGE),
-    )
+    shape = for_each((sensor.tukey_shape or 1e-3 for sensor in sensors), signal)
+    quantile = uniform(tukey.EDGE)
     read = ((quantile.log() * shape).exp_() - ((1 - quantile).log_() * shape).exp_()) / shape
     electrons += read * (each("read_sigma_e") / read.std((1, 2, 3), keepdim=True))
     electrons += normal(mean[:, :1, :, :1]) * each("row_sigma_e") + each("bias_e")
@@ -114,7 +118,7 @@ def random_sensor(rng: np.random.Generator, white_e: float) -> Sensor:
         read,
         tukey_shape=rng.uniform(-0.3, 0.2),
         # Most row noise is measured and removed before the network.
-        row_sigma_e=read * log_uniform(rng, 0.01, 0.1),
+        row_sigma_e=read * log_uniform(rng, 0.015, 0.2),
         column_sigma_e=read * log_uniform(rng, 0.02, 0.15) * (rng.random() < 0.2),
         bias_e=read * rng.normal(0, 0.02),
         step_e=read * (log_uniform(rng, 0.1, 0.7) if rng.random() < 0.7 else rng.uniform(0.7, 2.2)),

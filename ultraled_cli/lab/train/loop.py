@@ -1,9 +1,8 @@
 """The one training loop: resumable to the bit, in mixed precision, and parallel under torchrun."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,13 @@ from torch import Tensor, distributed
 
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.train.checkpoint import load_checkpoint, save_checkpoint
+from ultraled_cli.lab.train.feed import batches
 from ultraled_cli.lab.train.losses import psnr
 from ultraled_cli.lab.train.optimiser import Optimiser
-from ultraled_cli.lab.train.tasks.task import Batch, Task, stack
+from ultraled_cli.lab.train.tasks.task import Batch, Task, size_of, taken
+from ultraled_cli.runtime.device import fast_dtype
 
-VALIDATION_SEED = 1 << 40
-VALIDATION_EXAMPLES = 256
-STEPS_PER_ROUND, MOST_DRAWS_PER_ROUND, ROUNDS_KEPT = 128, 4096, 6
+VALIDATION_SEED, VALIDATION_LOTS = 1 << 40, 3
 
 
 @dataclass(frozen=True)
@@ -28,14 +27,17 @@ class Run:
     device: torch.device
     seed: int = 0
     save_every: int = 2000
+    workers: int = 0
+    """Processes that draw examples."""
+    compile: bool = False
 
 
 @dataclass(frozen=True)
 class Report:
-    """The state after one step. `psnr` and `picture` come with each validation."""
+    """The state after one step. The rest comes with each validation: `loss` is the mean since the last."""
 
     step: int
-    loss: float
+    loss: float | None = None
     psnr: float | None = None
     picture: Tensor | None = None
 
@@ -58,42 +60,31 @@ def train(
     task.device = run.device
     optimiser = Optimiser(net, task.learning_rate, soap=task.uses_soap)
     first = load_checkpoint(run.checkpoint, net, optimiser)
-    validation: list[Batch] = []
-    for step, batch in enumerate(_batches(task, training, run, first), first):
-        loss = task.loss({key: value.to(run.device) for key, value in batch.items()})
+    loss_of = _compiled(task.loss) if run.compile else task.loss
+    validation, losses = list[Batch](), []
+    feed = batches(task, training, [run.seed, rank()], range(first, run.steps), run.workers)
+    for step, batch in enumerate(feed, first):
+        loss = loss_of(batch)
         loss.backward()
         if distributed.is_initialized():
             _average_gradients(optimiser.parameters)
         optimiser.step(step, run.steps)
-        done = step + 1
-        if rank() == 0 and (done % run.save_every == 0 or done == run.steps):
-            save_checkpoint(run.checkpoint, net, optimiser, done)
-            rng = np.random.default_rng(VALIDATION_SEED)
-            size = min(VALIDATION_EXAMPLES, run.steps * task.batch_size)
-            validation = validation or task.examples(held_out, rng, size)
-            report(Report(done, loss.item(), *_validate(task, validation, run.device)))
-        else:
-            report(Report(done, loss.item()))
+        losses.append(loss.detach())
+        done, state = step + 1, Report(step + 1)
+        if done % run.save_every == 0 or done == run.steps:
+            if rank() == 0:
+                save_checkpoint(run.checkpoint, net, optimiser, done)
+                validation = validation or _validation(task, held_out, run.steps)
+                state = Report(
+                    done, float(torch.stack(losses).mean()), *_validate(task, validation)
+                )
+            losses.clear()
+        report(state)
 
 
-def _batches(task: Task, library: Library, run: Run, first: int) -> Iterator[Batch]:
-    """Batches drawn from the latest few rounds of examples: synthesis costs as much as a step."""
-    steps_per_round = min(STEPS_PER_ROUND, -(-MOST_DRAWS_PER_ROUND // task.batch_size), run.steps)
-    count = -(-steps_per_round * task.batch_size // task.reuse)
-
-    @lru_cache(ROUNDS_KEPT + 1)
-    def examples(index: int) -> list[Batch]:
-        return task.examples(library, np.random.default_rng([run.seed, rank(), index]), count)
-
-    for step in range(first, run.steps):
-        latest = step // steps_per_round
-        pool = [
-            e
-            for index in range(max(latest - ROUNDS_KEPT + 1, 0), latest + 1)
-            for e in examples(index)
-        ]
-        rng = np.random.default_rng([run.seed, rank(), step, 1])
-        yield stack([pool[index] for index in rng.integers(len(pool), size=task.batch_size)])
+def _compiled(loss: Callable[[Batch], Tensor]) -> Callable[[Batch], Tensor]:
+    torch.compiler.assume_constant_result(fast_dtype)
+    return torch.compile(loss, dynamic=False)
 
 
 def _average_gradients(parameters: list[torch.nn.Parameter]) -> None:
@@ -105,16 +96,21 @@ def _average_gradients(parameters: list[torch.nn.Parameter]) -> None:
         gradient.copy_(mean.view(gradient.shape))
 
 
+def _validation(task: Task, library: Library, steps: int) -> list[Batch]:
+    count = min(task.lot_size, steps * task.batch_size)
+    lots = min(VALIDATION_LOTS, -(-steps * task.batch_size // count))
+    rng = np.random.default_rng(VALIDATION_SEED)
+    return [task.examples(library, rng, count) for _ in range(lots)]
+
+
 @torch.no_grad()
-def _validate(task: Task, examples: list[Batch], device: torch.device) -> tuple[float, Tensor]:
+def _validate(task: Task, lots: list[Batch]) -> tuple[float, Tensor]:
     """Mean PSNR, and a sheet with some results above their targets."""
-    batches = (
-        stack(examples[at : at + task.batch_size])
-        for at in range(0, len(examples), task.batch_size)
-    )
     pairs = [
-        task.pictures({key: value.to(device) for key, value in batch.items()}) for batch in batches
+        task.pictures(taken(lot, slice(at, at + task.batch_size)))
+        for lot in lots
+        for at in range(0, size_of(lot), task.batch_size)
     ]
-    results, targets = (torch.cat(side).cpu() for side in zip(*pairs, strict=True))
+    results, targets = (torch.cat(side) for side in zip(*pairs, strict=True))
     shown = torch.cat([results, targets], 2)[:: max(len(results) // 10, 1), :3]
-    return psnr(results, targets), torch.cat(list(shown), 2)
+    return psnr(results, targets), torch.cat(list(shown), 2).cpu()

@@ -61,17 +61,21 @@ class Optimiser:
         """Apply and clear the gradients. The rate warms up, then falls linearly to zero."""
         peak = min(SHORT_RUN_STEPS / total, 1) ** 0.27
         schedule = peak * min((index + 1) / WARM_UP_STEPS, 1 - index / total)
-        if nn.utils.clip_grad_norm_(self.parameters, 0.3).isfinite():
-            for filters, kernel in zip(self.filters, self.kernels, strict=True):
-                filters.copy_(_as_filters(kernel))
-                grad = kernel.grad
-                filters.grad = None if grad is None else _as_filters(grad).to(filters.device)
-            for optimiser, rate in self.parts:
-                optimiser.param_groups[0]["lr"] = rate * self.rate * schedule
-                with _narrow_products():
-                    optimiser.step()
-            for filters, kernel in zip(self.filters, self.kernels, strict=True):
-                _as_filters(kernel).copy_(filters)
+        nn.utils.clip_grad_norm_(self.parameters, 0.3)
+        # If one wasn't finite, this leaves all at zero. Asking whether one was would stall a GPU.
+        for parameter in self.parameters:
+            if parameter.grad is not None:
+                parameter.grad.nan_to_num_()
+        for filters, kernel in zip(self.filters, self.kernels, strict=True):
+            filters.copy_(_as_filters(kernel))
+            grad = kernel.grad
+            filters.grad = None if grad is None else _as_filters(grad).to(filters.device)
+        for optimiser, rate in self.parts:
+            optimiser.param_groups[0]["lr"] = rate * self.rate * schedule
+            with _narrow_products():
+                optimiser.step()
+        for filters, kernel in zip(self.filters, self.kernels, strict=True):
+            _as_filters(kernel).copy_(filters)
         for parameter in self.parameters:
             parameter.grad = None
 

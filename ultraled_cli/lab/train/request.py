@@ -1,6 +1,7 @@
 """One `ultraled train` command: choose the starting weights, train some parts, save the model."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.train.checkpoint import migrated_arguments, version_of
 from ultraled_cli.lab.train.loop import Report, Run, rank, train
 from ultraled_cli.lab.train.recipes import architecture, task_for
+from ultraled_cli.lab.train.tasks.task import Task
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.nets.model import PARTS, Model
 from ultraled_cli.pictures import Picture
@@ -25,7 +27,7 @@ from ultraled_cli.runtime.device import choose_device, to_pixels
 from ultraled_cli.store.folders import shipped_models_folder
 from ultraled_cli.store.models import SUFFIX, Header, Method, find_model
 
-FINE_TUNING_RATE = 0.25
+FINE_TUNING_RATE, HIGHEST_RATE = 0.25, 1.5
 STARTING_MODELS: dict[Method, str] = {"engine": "fast", "paper": "paper", "rise": "rise"}
 
 
@@ -47,6 +49,7 @@ class Request:
     threads: int | None = None
     seed: int = 0
     save_every: int = 2000
+    compile: bool = False
 
     def beside_output(self, part: str, suffix: str) -> Path:
         return self.output.with_suffix(f".{part}{suffix}")
@@ -73,8 +76,7 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
             task = task_for(part, model, camera, teachers)
             if request.method == "paper" and version_of(checkpoint) == 1:
                 task.uses_soap, task.learning_rate = False, 0.5
-            task.batch_size = request.batch or task.batch_size
-            task.learning_rate *= 1 if is_new else FINE_TUNING_RATE
+            _adapt(task, request, device, is_new)
 
             def on_step(state: Report, part: str = part) -> None:
                 if state.picture is not None:
@@ -83,15 +85,34 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                 if rank() == 0:
                     report(part, state)
 
-            train(
-                task,
-                scenes,
-                Run(request.steps, checkpoint, device, request.seed, request.save_every),
-                on_step,
+            run = Run(
+                request.steps,
+                checkpoint,
+                device,
+                request.seed,
+                request.save_every,
+                _workers(device),
+                request.compile,
             )
+            train(task, scenes, run, on_step)
             model.nets.cpu().eval()
         if rank() == 0:
             model.save(request.output, torch.float16)
+
+
+def _adapt(task: Task, request: Request, device: torch.device, is_new: bool) -> None:
+    """Larger batches have steadier gradients, and so take longer steps."""
+    growth = (request.batch or task.batch_size) / task.batch_size
+    task.batch_size = request.batch or task.batch_size
+    if device.type == "cuda":
+        task.suit_a_gpu()
+        torch.backends.cudnn.benchmark = True
+    task.learning_rate *= min((1 if is_new else FINE_TUNING_RATE) * growth**0.5, HIGHEST_RATE)
+
+
+def _workers(device: torch.device) -> int:
+    """Only where they can be forked: each would otherwise need its own copy of the scenes."""
+    return torch.get_num_threads() - 1 if device.type == "cuda" and sys.platform == "linux" else 0
 
 
 def _starting_model(request: Request) -> Model:

@@ -31,7 +31,7 @@ class BlackTask(Task):
     def __init__(self, net: BlackMeter, camera: SensorSource | None = None) -> None:
         self.net, self.camera = net, camera
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         examples: list[Batch] = []
         while len(examples) < count:
             examples += self._examples(library, rng)

@@ -1,26 +1,36 @@
 """Training the coarse path, on shots made directly at its scale."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate.scenes import Library
-from ultraled_cli.lab.simulate.sensor import log_uniform
+from ultraled_cli.lab.simulate.sensor import Sensor, log_uniform
 from ultraled_cli.lab.simulate.shots import SensorSource, random_shot
 from ultraled_cli.lab.train.losses import as_seen, rms
 from ultraled_cli.lab.train.tasks.task import Batch, Task, planes
-from ultraled_cli.layouts import LAYOUTS
+from ultraled_cli.layouts import LAYOUTS, Layout
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.planes.pointwise import mix
 
 SIDE_CELLS = 64
 
 
+def _rows(sensor: Sensor, layout: Layout, rng: np.random.Generator) -> list[Array]:
+    """Each colour's offset in each row of cells. A Bayer green lies in red's rows and in blue's."""
+    red, blue = rng.normal(0, sensor.row_sigma_e / 2, (2, SIDE_CELLS, 1))
+    green = (red + blue) / 2
+    return [red, green, blue] if layout.kind == "bayer" else [green] * 3
+
+
 class CoarseTask(Task):
     def __init__(self, net: CoarseDenoiser, camera: SensorSource | None = None) -> None:
         self.net, self.camera = net, camera
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         return [self._example(library, rng) for _ in range(count)]
 
     def _example(self, library: Library, rng: np.random.Generator) -> Batch:
@@ -36,7 +46,10 @@ class CoarseTask(Task):
             camera=self.camera,
         )
         counts, clean = layout.samples_per_cell(), shot.signal.clip(0, 1)
-        sums = [shot.sensor.binned(n).expose(clean[..., c], rng) for c, n in enumerate(counts)]
+        sensor, rows = replace(shot.sensor, row_sigma_e=0), _rows(shot.sensor, layout, rng)
+        sums = [
+            sensor.binned(n).expose(clean[..., c], rng) + n * rows[c] for c, n in enumerate(counts)
+        ]
         noisy = np.dstack([sums[1]] * 3 if layout.kind == "mono" else sums)
         misjudged = np.float32(np.exp(rng.normal(0, 0.12)))
         return {

@@ -1,6 +1,7 @@
 """Training a full-size denoiser, on what the frozen coarse path really leaves it."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 
 import cv2
 import numpy as np
@@ -10,29 +11,22 @@ from torch.nn import functional
 
 from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate.scenes import Library
-from ultraled_cli.lab.simulate.sensor import Sensor, exposed, for_each
-from ultraled_cli.lab.simulate.shots import (
-    CLEANER_MIX,
-    EXPOSURE_MIX,
-    SensorSource,
-    Shot,
-    random_shot,
-)
+from ultraled_cli.lab.simulate.sensor import Sensor, exposed, exposing_device, for_each
+from ultraled_cli.lab.simulate.shots import SensorSource, Shot, random_shot
 from ultraled_cli.lab.train.denoising import denoised, denoiser_inputs, matrices, sampled_by
 from ultraled_cli.lab.train.losses import as_seen, picture_loss, rms
-from ultraled_cli.lab.train.tasks.task import Batch, Task, crops, planes, stack, unstack
+from ultraled_cli.lab.train.tasks.task import Batch, Task, cropped, mirrored, on_device, planes
 from ultraled_cli.layouts import CELL_PX, LAYOUTS, Kind, Layout
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.planes.demosaic import demosaic_bayer
-from ultraled_cli.planes.pointwise import channel_mean
+from ultraled_cli.planes.pointwise import channel_mean, mix
 
-SHOT_PX, CROP_PX, SHOTS_TOGETHER = 256, 128, 2
+SHOT_PX = 256
 OTHER_KINDS: tuple[Kind, ...] = ("xtrans", "linear", "mono")
 OTHER_MIX = (0.55, 0.3, 0.15)
 TEACHER_SHARE, LITTLE_BURIED = 0.85, 0.012
 NOISELESS_WHITE_E = 1e5
-WIDE = 48
 BAYER = LAYOUTS["bayer"]
 
 
@@ -41,10 +35,10 @@ class DenoiserTask(Task):
     has buried, which a network can't learn and which only shakes its gradients.
 
     The CPU only draws clean shots. They are exposed, and go through the frozen networks, on the
-    device. A larger batch exposes each more often, so the CPU's work for a step stays the same.
+    device.
     """
 
-    reuse = 4
+    reuse, exposures, crops_per_side = 4, 1, 2
 
     def __init__(
         self,
@@ -55,37 +49,36 @@ class DenoiserTask(Task):
     ) -> None:
         self.net, self.coarse, self.camera, self.teachers = net, coarse, camera, teachers
         self.is_general = isinstance(net, GeneralDenoiser)
-        # A wide network has room to learn more of demosaicing without denoising worse.
-        self.mix = CLEANER_MIX if net.unet.head.out_channels >= WIDE else EXPOSURE_MIX
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
-        # MPS can't draw Poisson noise.
-        device = torch.device("cpu") if self.device.type == "mps" else self.device
+    def suit_a_gpu(self) -> None:
+        self.reuse, self.exposures, self.crops_per_side = 1, 4, 1
+
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+        kind = (
+            OTHER_KINDS[rng.choice(len(OTHER_KINDS), p=OTHER_MIX)] if self.is_general else "bayer"
+        )
+        return [
+            _clean(random_shot(library, rng, LAYOUTS[kind], SHOT_PX, camera=self.camera))
+            | {"kind": torch.tensor(list(LAYOUTS).index(kind))}
+            for _ in range(-(-count // (self.exposures * self.crops_per_side**2)))
+        ]
+
+    def finish(self, drawn: Batch, rng: np.random.Generator) -> Batch:
+        device = exposing_device(self.device)
         for frozen in (self.coarse, *self.teachers):
             frozen.to(device)
-        exposures = -(-self.batch_size // Task.batch_size)
-        examples: list[Batch] = []
-        while len(examples) < count:
-            kind = OTHER_KINDS[rng.choice(len(OTHER_KINDS), p=OTHER_MIX)]
-            layout = LAYOUTS[kind] if self.is_general else BAYER
-            shots = [
-                random_shot(library, rng, layout, SHOT_PX, camera=self.camera, mix=self.mix)
-                for _ in range(SHOTS_TOGETHER)
-            ]
-            clean = {
-                key: torch.cat([value.to(device)] * exposures)
-                for key, value in stack([_clean(shot) for shot in shots]).items()
-            }
-            sensors = [shot.sensor for shot in shots] * exposures
-            for example in unstack(self._exposures(clean, sensors, layout, rng)):
-                examples += crops(example, SHOT_PX // CROP_PX)
-        return examples
+        layout = list(LAYOUTS.values())[drawn.pop("kind")[0]]
+        sensors = [Sensor(*values) for values in drawn.pop("sensor").tolist()] * self.exposures
+        clean = mirrored(on_device(drawn, device), self.exposures)
+        examples = self._exposures(clean, sensors, layout, rng)
+        return on_device(cropped(examples, self.crops_per_side), self.device)
 
     @torch.no_grad()
     def _exposures(
         self, clean: Batch, sensors: list[Sensor], layout: Layout, rng: np.random.Generator
     ) -> Batch:
-        signal, lifted = clean["signal"], clean["lifted"]
+        signal = clean["signal"]
+        lifted = mix(clean["to_srgb"], signal.clamp(0, 1)) * clean["lift"]
         # The meter is a little off on real frames, and more often high than low.
         misjudged = for_each(np.exp(rng.normal(0.03, 0.08, len(sensors))), signal)
         variances = (sensor.read_variance * np.exp(rng.normal(0, 0.15)) for sensor in sensors)
@@ -98,14 +91,14 @@ class DenoiserTask(Task):
             "blocks": _blocks(lifted),
         } | {key: clean[key] for key in ("to_camera", "to_srgb", "stars")}
         batch = denoiser_inputs(self.coarse, batch, layout)
-        batch["truth"] = batch["target"] = as_seen(lifted)
+        batch["target"] = truth = as_seen(lifted)
         if self.teachers:
             taught = self._taught(batch, rng) * batch["lift"]
             # On bare walls and clean frames little is buried, and a teacher's specks would be copied.
-            missed = as_seen(taught) - batch["truth"]
+            missed = as_seen(taught) - truth
             buried = (missed.square().mean((1, 2, 3), keepdim=True) / LITTLE_BURIED**2).clamp(max=1)
             share = TEACHER_SHARE * buried * (white_e < NOISELESS_WHITE_E)
-            batch["target"] = batch["truth"] + share * missed
+            batch["truth"], batch["target"] = truth, truth + share * missed
             batch["blocks"].lerp_(_blocks(taught), share)
         return batch
 
@@ -127,7 +120,9 @@ class DenoiserTask(Task):
         return rgb[..., top : top + SHOT_PX, left : left + SHOT_PX].flip(axes)
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return as_seen(denoised(self.net, batch) * batch["lift"]), batch["truth"]
+        return as_seen(denoised(self.net, batch) * batch["lift"]), batch.get(
+            "truth", batch["target"]
+        )
 
     def loss(self, batch: Batch) -> Tensor:
         lifted = denoised(self.net, batch) * batch["lift"]
@@ -150,8 +145,8 @@ def _clean(shot: Shot) -> Batch:
         "signal": planes(shot.signal),
         "neutral": planes(shot.optics.neutral[None, None]),
         "lift": planes(shot.lift),
-        "lifted": planes(srgb).contiguous() * planes(shot.lift),
-        "stars": planes(_stars_in(srgb, shot.sensor)),
+        "stars": torch.from_numpy(_stars_in(srgb, shot.sensor))[None],
+        "sensor": torch.tensor(astuple(shot.sensor)),
     }
 
 

@@ -27,7 +27,7 @@ class LightTask(Task):
     def __init__(self, net: LightNet) -> None:
         self.net = net
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         return [self._example(library, rng) for _ in range(count)]
 
     def _example(self, library: Library, rng: np.random.Generator) -> Batch:

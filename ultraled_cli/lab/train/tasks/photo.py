@@ -23,7 +23,7 @@ class PhotoDenoiserTask(Task):
     def __init__(self, net: PhotoDenoiser) -> None:
         self.net = net
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         examples: list[Batch] = []
         while len(examples) < count:
             dark, clean = dark_pair(uneven_scene(library, rng, SIDE_PX), rng)

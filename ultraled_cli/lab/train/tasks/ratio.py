@@ -43,7 +43,7 @@ class RatioTask(Task):
     ) -> None:
         self.net, self.coarse, self.denoiser, self.camera = net, coarse, denoiser, camera
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         examples: list[Batch] = []
         while len(examples) < count:
             example = self._example(library, rng)

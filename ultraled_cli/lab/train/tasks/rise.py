@@ -26,7 +26,7 @@ class RiseTask(Task):
     def __init__(self, net: rise.Rise) -> None:
         self.net = net
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         return [self._example(library, rng) for _ in range(count)]
 
     def _example(self, library: Library, rng: np.random.Generator) -> Batch:

@@ -29,7 +29,7 @@ class ToneTask(Task):
     def __init__(self, net: ToneMeter) -> None:
         self.net = net
 
-    def examples(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
+    def draw(self, library: Library, rng: np.random.Generator, count: int) -> list[Batch]:
         return [_example(library, rng) for _ in range(count)]
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
