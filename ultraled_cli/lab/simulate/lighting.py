@@ -118,7 +118,8 @@ def night_scene(
     library: Library, rng: np.random.Generator, size: Size, ratio: float, generated_share: float = 0
 ) -> Array:
     """A clean short exposure of a scene that needs about `ratio`, clipped at white."""
-    scene, has_lights = library.draw(rng, size, rng.uniform(0.7, 1.3), generated_share)
+    zoom = 1 if rng.random() < 0.5 else rng.uniform(0.7, 1.3)
+    scene, has_lights = library.draw(rng, size, zoom, generated_share, mirror=True)
     if not has_lights and rng.random() < 0.85:
         scene = add_lamps(scene, ratio, rng, 600)
     return underexpose(scene, ratio * np.exp(rng.normal(0, 0.3))).clip(0, 1)

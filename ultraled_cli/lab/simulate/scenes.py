@@ -62,13 +62,18 @@ class Library:
         size: tuple[int, int],
         zoom: float = 1,
         generated_share: float = 0.16,
+        *,
+        mirror: bool = False,
     ) -> tuple[Array, bool]:
-        """A random view of `size` (height, width), and whether it has lights of its own."""
+        """A random view of `size` (height, width), and whether it has lights of its own.
+
+        A scene that is too small is enlarged, which softens it, or with `mirror` continued.
+        """
         if rng.random() < generated_share:
             return GENERATED[rng.choice(len(GENERATED), p=GENERATED_MIX)](rng, *size), False
         is_hdr = bool(self.hdr) and (not self.photos or rng.random() < HDR_SHARE)
         scenes = self.hdr if is_hdr else self.photos
-        view = random_view(scenes[rng.integers(len(scenes))], rng, size, zoom)
+        view = random_view(scenes[rng.integers(len(scenes))], rng, size, zoom, mirror)
         if rng.random() < 0.3:
             # Finished photos are more saturated than the scenes they were taken of.
             keep = rng.uniform(0.4, 1)
@@ -77,11 +82,14 @@ class Library:
 
 
 def random_view(
-    scene: Array, rng: np.random.Generator, size: tuple[int, int], zoom: float
+    scene: Array, rng: np.random.Generator, size: tuple[int, int], zoom: float, mirror: bool
 ) -> Array:
-    """A flipped or turned crop, magnified by `zoom`, or by more where the scene is too small."""
+    """A flipped or turned crop, magnified by `zoom`."""
     turned = rng.random() < 0.25
     height, width = size[::-1] if turned else size
+    if mirror:
+        short = (np.ceil(np.divide((height, width), zoom)) - scene.shape[:2]).clip(0).astype(int)
+        scene = cv2.copyMakeBorder(scene, 0, short[0], 0, short[1], cv2.BORDER_REFLECT)
     zoom = max(zoom, height / scene.shape[0], width / scene.shape[1])
     rows, columns = int(height / zoom), int(width / zoom)
     top, left = rng.integers(scene.shape[0] - rows + 1), rng.integers(scene.shape[1] - columns + 1)
