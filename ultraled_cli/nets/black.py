@@ -14,6 +14,7 @@ from ultraled_cli.planes.stabilise import signed_log
 BINNED_CELLS = 4
 LARGEST_ERROR = 0.2
 """As a share of the read noise. No scene can talk the meter into more."""
+USUAL_DOUBT, LEAST_DOUBT = 0.11, 0.015
 VOTES, LOUDEST_VOTE = 4, 30
 
 
@@ -65,9 +66,12 @@ def _features(cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
 
 
 class BlackMeter(nn.Module):
-    """Each part of the frame votes, and says how sure it is. With no deep shadows, none is."""
+    """Each part of the frame votes, and says how sure it is. With no deep shadows, none is.
 
-    def __init__(self, width: int) -> None:
+    `doubts` is false for weights from a version 1 file, which are always as sure.
+    """
+
+    def __init__(self, width: int, doubts: bool = False) -> None:
         super().__init__()
         self.look = nn.Sequential(
             nn.Conv2d(18, width, 3, padding=1, padding_mode="replicate"),
@@ -78,11 +82,17 @@ class BlackMeter(nn.Module):
         self.local, self.overall = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
         self.vote = nn.Conv2d(width, 2 * VOTES, 1)
         self.count = nn.Sequential(nn.Conv2d(2 * VOTES, 16, 1), nn.SiLU(), nn.Conv2d(16, VOTES, 1))
+        self.doubt = None
+        if doubts:
+            self.doubt = nn.Sequential(
+                nn.Conv2d(2 * VOTES + width, 32, 1), nn.SiLU(), nn.Conv2d(32, 2, 1)
+            )
 
     def forward(self, cells: Tensor, read_variance: Tensor, neutral: Tensor) -> Tensor:
-        """(N, 3, H, W) cell means in electrons, to the electrons by which all are too high.
+        """(N, 3, H, W) cell means in electrons, to (N, 3, 1, 1): the electrons by which all are
+        too high, and how far below and above that guess the truth usually is.
 
-        `neutral` is (N, 3, 1, 1), with 1 as its largest. The result is (N, 1, 1, 1).
+        `neutral` is (N, 3, 1, 1), with 1 as its largest.
         """
         seen = self.look(_features(cells, read_variance, neutral))
         seen = functional.silu(self.local(seen) + self.overall(seen.mean((2, 3), keepdim=True)))
@@ -90,5 +100,10 @@ class BlackMeter(nn.Module):
         weights = torch.sigmoid(sureness * 2 - 3) * LOUDEST_VOTE
         total = weights.mean((2, 3), keepdim=True) + 1
         votes = (votes * weights).mean((2, 3), keepdim=True) / total
-        trust = torch.sigmoid(self.count(torch.cat([votes, total.log()], 1)))
-        return channel_mean(votes * trust).tanh() * LARGEST_ERROR * read_variance.sqrt()
+        tally = torch.cat([votes, total.log()], 1)
+        guess = channel_mean(votes * torch.sigmoid(self.count(tally))).tanh() * LARGEST_ERROR
+        doubt = torch.full_like(guess, USUAL_DOUBT).expand(-1, 2, -1, -1)
+        if self.doubt:
+            overview = torch.cat([tally, seen.mean((2, 3), keepdim=True)], 1)
+            doubt = LEAST_DOUBT + 2 * doubt * torch.sigmoid(self.doubt(overview) - 1)
+        return torch.cat([guess, doubt], 1) * read_variance.sqrt()

@@ -60,10 +60,11 @@ class Denoised(BatchSource):
         self.black_e = 0.0
         if prepared.black_meter_white is not None:
             white = torch.from_numpy(prepared.black_meter_white).to(self.device).view(1, 3, 1, 1)
-            self.black_e = float(model.get(BlackMeter)(cells, self.read_variance, white))
-        if reading := prepared.black_reading:
-            guess_dn = self.black_e * self.gain_dn
-            self.black_e = reading.weighed_with(guess_dn, noise.read_sigma_dn) / self.gain_dn
+            guess = model.get(BlackMeter)(cells, self.read_variance, white).flatten() * self.gain_dn
+            black_dn, below_dn, above_dn = guess.tolist()
+            if reading := prepared.black_reading:
+                black_dn = reading.weighed_with(black_dn, below_dn, above_dn, noise.read_sigma_dn)
+            self.black_e = black_dn / self.gain_dn
         to_camera = np.linalg.inv(prepared.camera_to_srgb)
         self.to_camera = torch.from_numpy(to_camera).to(self.device)
         self.to_white = to_white = self.gain_dn / self.frame.white_dn

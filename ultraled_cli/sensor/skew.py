@@ -7,6 +7,7 @@ simulated shots of training scenes.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
 import cv2
 import numpy as np
@@ -14,19 +15,32 @@ import numpy as np
 from ultraled_cli.frames import Array, NoiseProfile, RawFrame
 from ultraled_cli.layouts import CELL_PX
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Values = TypeVar("Values", Array, "Tensor")
+
 BLOCK_PX, RIM_PX, MOST_BLOCKS, LEAST_PLANES = 32, 3, 2000, 64
 WEIGHTS = np.array([1] + [-1 / 8] * 8)
 """A residual is a photosite less the mean of the eight nearest of its plane."""
 MOST_VARIANCE, MOST_BUSYNESS, BANDS = 1.7, 3, 4
 TEXTURE, TEXTURE_DOUBT = 0.8, 2
 """The variance that texture adds, for each unit of adjacent residuals' covariance."""
-GAIN_DOUBT, ERROR_DOUBT, LEAST_RANGE = 0.04, 1.25, 1.3
+GAIN_DOUBT, LEAST_RANGE = 0.04, 1.3
 READ_SKEW, DARK_CURRENT_E_PER_S = 0.01, 0.3
 """Allowances for a real sensor's own lean."""
-USUAL_ERROR, LARGEST_ERROR, MISREAD_SHARE = 0.11, 0.6, 0.02
-"""Black errors as shares of the read noise, and the share of readings that mean nothing."""
+LARGEST_ERROR, LEAST_DOUBT = 0.6, 0.03
+"""Of black, and of a guess at it, as shares of the read noise."""
+MISGUESSED_SHARE, MISREAD_SHARE = 0.08, 0.005
+"""How often a guess, and a reading, mean nothing."""
 GUESSED_SHARE = 0.15
 """The least of a true error that the guess is expected to find."""
+
+
+def two_sided_t(miss: Values, below: Values | float, above: Values | float) -> Values:
+    """Student's density with three degrees of freedom, unscaled, and with a width for each side."""
+    widths = miss * (miss < 0) / below + miss * (miss >= 0) / above
+    return (1 + widths**2 / 3) ** -2 / (below + above)
 
 
 @dataclass(frozen=True)
@@ -37,15 +51,19 @@ class Reading:
     error_dn: float
     dark_current_dn: float
 
-    def weighed_with(self, guess_dn: float, read_sigma_dn: float) -> float:
-        """The black to expect, given also a guess from other evidence."""
+    def weighed_with(
+        self, guess_dn: float, below_dn: float, above_dn: float, read_sigma_dn: float
+    ) -> float:
+        """The black to expect, given also a guess from other evidence, and its usual misses."""
         if self.error_dn == 0:
             return self.black_dn
         black = read_sigma_dn * np.linspace(-LARGEST_ERROR, LARGEST_ERROR, 481)
-        prior = (1 + ((black - guess_dn) / (USUAL_ERROR * read_sigma_dn)) ** 2 / 3) ** -2
+        doubts = np.hypot([below_dn, above_dn], LEAST_DOUBT * read_sigma_dn).tolist()
+        prior = two_sided_t(black - guess_dn, *doubts)
+        prior += MISGUESSED_SHARE * prior.mean()
         wider = np.hypot(self.error_dn, self.dark_current_dn)
         miss = (black - self.black_dn) / np.where(black > self.black_dn, wider, self.error_dn)
-        likelihood = 0.8 / (wider + self.error_dn) * (1 + miss**2 / 8) ** -4.5
+        likelihood = 0.8 / (wider + self.error_dn) * np.exp(miss**2 / -2)
         posterior = prior * (likelihood + MISREAD_SHARE / (2 * read_sigma_dn))
         expected = min(float(posterior @ black / posterior.sum()), max(self.black_dn, guess_dn))
         # A real sensor can lean as a tenth of an electron does. That reads as a low black, and
@@ -74,7 +92,7 @@ def read_black(frame: RawFrame, cells: Array, noise: NoiseProfile) -> Reading | 
     black_dn, error_dn = _intercept(*bands, noise)
     own_lean_dn = READ_SKEW * noise.read_sigma_dn**3 / noise.gain_dn**2
     dark_current_dn = DARK_CURRENT_E_PER_S * (frame.metadata.shutter_s or 1) * noise.gain_dn
-    return Reading(black_dn, float(np.hypot(ERROR_DOUBT * error_dn, own_lean_dn)), dark_current_dn)
+    return Reading(black_dn, float(np.hypot(error_dn, own_lean_dn)), dark_current_dn)
 
 
 def _is_unlit(levels: Array, read_sigma_dn: float) -> bool:

@@ -31,6 +31,8 @@ def migrated_arguments(path: Path, part: str, arguments: dict[str, Any]) -> dict
     """What builds the network of a version 1 checkpoint, where today's default differs from it."""
     if version_of(path) > 1:
         return None
+    if part == "black":
+        return {"width": 32}
     return {"levels": arguments["levels"], "gated": True} if part in ("bayer", "general") else None
 
 

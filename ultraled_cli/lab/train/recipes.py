@@ -34,10 +34,12 @@ LEVELS = {
     "ratio": [[16, 0, 1], [24, 0, 1], [32, 0, 1], [32, 1, 0]],
     "photo": [[24, 0, 1], [32, 1, 1], [48, 1, 1], [64, 1, 0]],
 }
-WIDTHS = {"black": 32, "paper_ratio": 16, "paper_denoiser": 16, "rise": 232, "tone": 48}
+WIDTHS = {"black": 48, "paper_ratio": 16, "paper_denoiser": 16, "rise": 232, "tone": 48}
 
 
 def architecture(part: str, *, best: bool, width: int | None) -> dict[str, Any]:
+    if part == "black":
+        return {"width": WIDTHS[part], "doubts": True}
     if part in WIDTHS:
         return {"width": width or WIDTHS[part]}
     return {"levels": BEST_LEVELS if best and part in ("bayer", "general") else LEVELS[part]}
