@@ -14,6 +14,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from ultraled_cli.lab.simulate.cameras import PUBLISHED
 from ultraled_cli.lab.simulate.scenes import Library
+from ultraled_cli.lab.train.feed import batches
 from ultraled_cli.lab.train.losses import psnr
 from ultraled_cli.lab.train.optimiser import Optimiser
 from ultraled_cli.lab.train.recipes import architecture, task_for
@@ -227,6 +228,20 @@ def test_each_task_lowers_its_loss(part):
         optimiser.step(step, 100)
         losses.append(loss.item())
     assert losses[-1] < 0.99 * losses[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_gpu_s_batches_are_whole_shots_and_the_same_from_any_number_of_processes():
+    task = task_for("bayer", Model.load(find_model("fast")), None, [])
+    task.suit_a_gpu()
+    task.batch_size = 4
+    library, threads = Library([leaves(400, 400).astype(np.float32)], []), cv2.getNumThreads()
+    alone, helped = (list(batches(task, library, [0], range(3), workers)) for workers in (0, 2))
+    cv2.setNumThreads(threads)
+    shots = torch.cat([batch["electrons"] for batch in alone])
+    assert shots.shape == (12, 1, 256, 256)
+    assert len(shots.sum((1, 2, 3)).unique()) == 12
+    assert torch.equal(shots, torch.cat([batch["electrons"] for batch in helped]))
 
 
 def test_a_teacher_s_turned_views_land_on_the_truth():

@@ -63,16 +63,18 @@ def mixed_precision(device: torch.device, *, enabled: bool) -> AbstractContextMa
 
 def to_planes(image: Array, device: torch.device) -> Tensor:
     """An (H, W) or (H, W, C) array as (1, C, H, W) on the device. It may share the array's memory."""
-    planes = torch.from_numpy(np.atleast_3d(image)).permute(2, 0, 1)[None]
+    pixels = torch.from_numpy(np.atleast_3d(image))
     if device.type == "cuda":
-        planes = planes.pin_memory()
-    return planes.to(device, non_blocking=device.type == "cuda").contiguous()
+        # `pin_memory` would keep a window's strides, and so pin all the rows around it.
+        pixels = torch.empty(pixels.shape, dtype=pixels.dtype, pin_memory=True).copy_(pixels)
+    return pixels.to(device, non_blocking=device.type == "cuda").permute(2, 0, 1)[None].contiguous()
 
 
 def sampled_planes(layout: Layout, window: Window, device: torch.device) -> Tensor:
     """(1, 3, H, W): 1 where a photosite of the window sees a colour, else 0."""
-    mask = layout.sampled(*window.size, window.top, window.left)
-    return torch.from_numpy(mask.view(np.uint8))[None].to(device).float()
+    (height, width), period = window.size, layout.period
+    rows = torch.from_numpy(layout.sampled(period, width, window.top, window.left)).to(device)
+    return rows.float().repeat(1, 1, -(-height // period), 1)[:, :, :height]
 
 
 def to_pixels(planes: Tensor, dtype: type) -> Array:
@@ -82,5 +84,8 @@ def to_pixels(planes: Tensor, dtype: type) -> Array:
     whole = whole.to(torch.uint8 if dtype is np.uint8 else torch.int16)
     if whole.is_cpu:
         return np.atleast_3d(cv2.merge(list(whole.numpy().view(dtype))))
-    pixels: Array = whole.permute(1, 2, 0).contiguous().cpu().numpy().view(dtype)
-    return pixels
+    # From CUDA, this goes through pinned memory.
+    pixels = whole.permute(1, 2, 0).contiguous().to("cpu", non_blocking=whole.is_cuda)
+    if whole.is_cuda:
+        torch.cuda.current_stream().synchronize()
+    return pixels.numpy().view(dtype)
