@@ -39,6 +39,8 @@ from ultraled_cli.render.mertens import fuse, fuse_steadily
 MAX_RATIO = 200
 BARE_SHARE = 0.12
 EPSILON = 0.01
+UNKNOWABLE = 0.7
+"""The share of a mean error that isn't counted: no part of a scene tells how bright its fusion is."""
 LAYOUT = LAYOUTS["bayer"]
 SCENE_SIZE = 512, 896
 """Fusion and blotches both reach far, so the networks must learn from large scenes."""
@@ -113,8 +115,7 @@ class PaperRatioTask(_PaperTask):
         """The paper's relative L1, and the broad errors of tone that it leaves."""
         predicted, true = self.net(batch["noisy"]), batch["ratio_map"]
         broad = functional.avg_pool2d(torch.sub(*self._shown(predicted, batch)), 8)
-        # No part of a scene tells how bright its fusion is as a whole.
-        uneven = rms(broad - 0.7 * broad.mean((2, 3), keepdim=True)).mean()
+        uneven = rms(broad - UNKNOWABLE * broad.mean((2, 3), keepdim=True)).mean()
         return ((predicted - true).abs() / (true + EPSILON)).mean() + 5 * uneven
 
     def pictures(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -158,6 +159,7 @@ class PaperDenoiserTask(_PaperTask):
     def loss(self, batch: Batch) -> Tensor:
         """The paper's L1 on RAW values takes far longer to clear blotches from the shadows."""
         result, truth = self.pictures(batch)
+        result = result - UNKNOWABLE * (result - truth).mean((1, 2, 3), keepdim=True)
         error = functional.avg_pool2d(result - truth, 8)
         blotches = error - functional.avg_pool2d(error, 5, 1, 2, count_include_pad=False)
         return picture_loss(result, truth) + 0.5 * rms(blotches).mean()
