@@ -93,7 +93,7 @@ class DenoiserTask(Task):
         batch = denoiser_inputs(self.coarse, batch, layout)
         batch["target"] = truth = as_seen(lifted)
         if self.teachers:
-            taught = self._taught(batch, rng) * batch["lift"]
+            taught = _without_cast(self._taught(batch, rng), batch) * batch["lift"]
             # On bare walls and clean frames little is buried, and a teacher's specks would be copied.
             missed = as_seen(taught) - truth
             buried = (missed.square().mean((1, 2, 3), keepdim=True) / LITTLE_BURIED**2).clamp(max=1)
@@ -164,6 +164,20 @@ def _stars_in(linear_srgb: Array, sensor: Sensor) -> Array:
 def _blocks(lifted: Tensor) -> Tensor:
     """Light summed before the display curve: a star that loses some of its own shows here."""
     return as_seen(functional.avg_pool2d(lifted, CELL_PX))
+
+
+def _without_cast(result: Tensor, batch: Batch) -> Tensor:
+    """With the shadows' mean colour put back to the coarse path's, which is unbiased.
+
+    Under the display curve, buried texture is best guessed a little dark. Handed down from each
+    teacher to the next, that would tint a bare wall.
+    """
+    coarse = mix(batch["to_srgb"], batch["cells"])
+    light = functional.max_pool2d(channel_mean(batch["cells"]), 3, 1, 1)
+    weight = (light.clamp(min=0) + 2) ** -2
+    lost = (coarse - functional.avg_pool2d(result, CELL_PX)) * weight
+    # A bright shot has no shadows to judge by.
+    return result + lost.mean((2, 3), keepdim=True) / (weight.mean((2, 3), keepdim=True) + 1e-3)
 
 
 def _expose(
