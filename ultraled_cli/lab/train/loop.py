@@ -15,7 +15,6 @@ from ultraled_cli.lab.train.feed import batches
 from ultraled_cli.lab.train.losses import psnr
 from ultraled_cli.lab.train.optimiser import Optimiser
 from ultraled_cli.lab.train.tasks.task import Batch, Task, size_of, taken
-from ultraled_cli.runtime.device import fast_dtype
 
 VALIDATION_SEED, VALIDATION_LOTS = 1 << 40, 3
 
@@ -29,7 +28,6 @@ class Run:
     save_every: int = 2000
     workers: int = 0
     """Processes that draw examples."""
-    compile: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,11 +58,10 @@ def train(
     task.device = run.device
     optimiser = Optimiser(net, task.learning_rate, soap=task.uses_soap)
     first = load_checkpoint(run.checkpoint, net, optimiser)
-    loss_of = _compiled(task.loss) if run.compile else task.loss
     validation, losses = list[Batch](), []
     feed = batches(task, training, [run.seed, rank()], range(first, run.steps), run.workers)
     for step, batch in enumerate(feed, first):
-        loss = loss_of(batch)
+        loss = task.loss(batch)
         loss.backward()
         if distributed.is_initialized():
             _average_gradients(optimiser.parameters)
@@ -80,11 +77,6 @@ def train(
                 )
             losses.clear()
         report(state)
-
-
-def _compiled(loss: Callable[[Batch], Tensor]) -> Callable[[Batch], Tensor]:
-    torch.compiler.assume_constant_result(fast_dtype)
-    return torch.compile(loss, dynamic=False)
 
 
 def _average_gradients(parameters: list[torch.nn.Parameter]) -> None:

@@ -49,7 +49,6 @@ class Request:
     threads: int | None = None
     seed: int = 0
     save_every: int = 2000
-    compile: bool = False
 
     def beside_output(self, part: str, suffix: str) -> Path:
         return self.output.with_suffix(f".{part}{suffix}")
@@ -91,8 +90,7 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                 device,
                 request.seed,
                 request.save_every,
-                _workers(device),
-                request.compile,
+                _workers(device)
             )
             train(task, scenes, run, on_step)
             model.nets.cpu().eval()
