@@ -101,7 +101,7 @@ class RawFrame:
         *,
         neutral: ArrayLike = (1, 1, 1),
         xyz_to_camera: ArrayLike | None = None,
-    ) -> "RawFrame":
+    ) -> RawFrame:
         """A frame from sensor values. `pattern` is their top left 2×2, such as "RGGB"."""
         if pattern.upper() not in ("RGGB", "BGGR", "GRBG", "GBRG"):
             raise UsageError(f"the pattern must be RGGB, BGGR, GRBG or GBRG, not {pattern!r}")

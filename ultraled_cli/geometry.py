@@ -1,13 +1,12 @@
 """Windows on a frame, and the eight EXIF orientations."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ultraled_cli.errors import UltraledError
 from ultraled_cli.frames import Array
 
 Size = tuple[int, int]
 """Height, width."""
-Planes = TypeVar("Planes")
 
 # How to get the stored picture from the upright one: swap the axes, then flip rows and columns.
 _TO_STORED = {
@@ -29,7 +28,7 @@ class Window(NamedTuple):
     right: int
 
     @classmethod
-    def around(cls, windows: "list[Window]") -> "Window":
+    def around(cls, windows: list[Window]) -> Window:
         tops, lefts, bottoms, rights = zip(*windows, strict=True)
         return cls(min(tops), min(lefts), max(bottoms), max(rights))
 
@@ -41,20 +40,20 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    def of(self, planes: Planes) -> Planes:
+    def of[Planes](self, planes: Planes) -> Planes:
         """This part of an array or tensor whose last two axes are rows and columns."""
         return planes[(..., *self.slices)]  # type: ignore[index]
 
-    def halved(self) -> "Window":
+    def halved(self) -> Window:
         """The 2×2 squares that this window touches."""
         return Window(self.top // 2, self.left // 2, -(-self.bottom // 2), -(-self.right // 2))
 
-    def within(self, outer: "Window") -> "Window":
+    def within(self, outer: Window) -> Window:
         """This window, counted from the corner of `outer`."""
         top, left = self.top - outer.top, self.left - outer.left
         return Window(top, left, top + self.size[0], left + self.size[1])
 
-    def grown(self, margin: int, step: int, bounds: "Window") -> "Window":
+    def grown(self, margin: int, step: int, bounds: Window) -> Window:
         """With a margin, on a grid of `step` that starts at the corner of `bounds`.
 
         It stays inside `bounds`, except to reach the grid at the bottom and right.
@@ -68,7 +67,7 @@ class Window(NamedTuple):
             bounds.left - (-min(right + margin, width) // step) * step,
         )
 
-    def grown_evenly(self, margin: int, step: int, bounds: "Window") -> "Window":
+    def grown_evenly(self, margin: int, step: int, bounds: Window) -> Window:
         """As `grown`, but as large at a border as inside.
 
         torch builds and keeps kernels for each size that it meets, at tens of megabytes a size.

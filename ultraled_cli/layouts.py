@@ -61,7 +61,7 @@ class Layout:
                 return top, left
         return None
 
-    def shifted(self, top: int, left: int) -> "Layout":
+    def shifted(self, top: int, left: int) -> Layout:
         """The layout of a crop that starts at (top, left)."""
         if self.pattern is None:
             return self

@@ -61,7 +61,7 @@ class Vignetting:
     gains: Array
 
     @classmethod
-    def radial(cls, source: Source, gains: Array, corner: complex) -> "Vignetting":
+    def radial(cls, source: Source, gains: Array, corner: complex) -> Vignetting:
         """From the gains at `RADII`."""
         return cls(
             source, np.interp(abs(gain_points(corner)), RADII, gains)[..., None].astype("f4")
@@ -86,7 +86,7 @@ class Distortion:
     tangential: complex = 0j
 
     @classmethod
-    def from_sensor(cls, source: Source, true_radii: Array) -> "Distortion":
+    def from_sensor(cls, source: Source, true_radii: Array) -> Distortion:
         """From the distances at which what was drawn at `RADII` belongs."""
         drawn = np.interp(RADII[1:], np.maximum.accumulate(true_radii), RADII)
         return cls(source, np.r_[drawn[0] / RADII[1], drawn / RADII[1:]])
@@ -181,16 +181,16 @@ class Lens:
         corner = complex(size[1] * self.stretch[1], size[0] * self.stretch[0])
         return corner / abs(corner)
 
-    def only(self, faults: frozenset[LensFault]) -> "Lens":
+    def only(self, faults: frozenset[LensFault]) -> Lens:
         dropped: dict[str, Any] = {fault: None for fault in FAULTS if fault not in faults}
         return replace(self, **dropped)
 
-    def filled_from(self, other: "Lens") -> "Lens":
+    def filled_from(self, other: Lens) -> Lens:
         """With what `other` knows and this doesn't."""
         fields = (*FAULTS, "name", "profile")
         return replace(self, **{key: getattr(self, key) or getattr(other, key) for key in fields})
 
-    def plausible(self, size: tuple[int, int]) -> "Lens":
+    def plausible(self, size: tuple[int, int]) -> Lens:
         """Without what only damaged numbers could say."""
         verdicts = (
             self.vignetting and self.vignetting.is_plausible(),

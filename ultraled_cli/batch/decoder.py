@@ -56,7 +56,7 @@ class Decoder:
             self._send((function, arguments, progress is not None))
             while isinstance(answer := pickle.load(answers), int) and progress:
                 progress(answer)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             self.close()
             raise CrashError(
                 "it crashed the decoder, and is probably damaged; copy it from the card again"

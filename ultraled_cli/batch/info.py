@@ -70,7 +70,7 @@ def describe_tags(path: Path) -> dict[str, Any]:
         return _tags(read_raw_metadata(file))
 
 
-def _tags(metadata: "Metadata") -> dict[str, Any]:
+def _tags(metadata: Metadata) -> dict[str, Any]:
     return {name: getattr(metadata, name) for name in ("camera", "iso", "shutter_s", "aperture")}
 
 

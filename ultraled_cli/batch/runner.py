@@ -120,7 +120,7 @@ class Runner:
             self.engine = Engine(self.options)
             self.engine.load(model_for(self.command, self.options), self.options)
 
-    def _process(self, job: Job, loaded: Future[Any], index: int) -> "Result | Outcome":
+    def _process(self, job: Job, loaded: Future[Any], index: int) -> Result | Outcome:
         assert self.engine is not None
         options = replace(self.options, format=job.format)
         try:
@@ -130,14 +130,14 @@ class Runner:
         except Exception as error:
             return Outcome(job.input, "failed", error=describe(error))
 
-    def _finish(self, job: Job, result: "Result | Outcome", started: float) -> None:
+    def _finish(self, job: Job, result: Result | Outcome, started: float) -> None:
         try:
             outcome = result if isinstance(result, Outcome) else self._write(job, result)
         except Exception as error:
             outcome = Outcome(job.input, "failed", error=describe(error))
         self.report(replace(outcome, seconds=time.perf_counter() - started, merged=job.others))
 
-    def _write(self, job: Job, result: "Result") -> Outcome:
+    def _write(self, job: Job, result: Result) -> Outcome:
         """The name is settled again, since another run may have taken it in the meantime."""
         from ultraled_cli.files.write.output import write_output
 

@@ -69,7 +69,7 @@ def run_batch(command: Command, parameters: dict[str, Any]) -> int:
     return int(counts["failed"] > 0)
 
 
-def _outputs_and_jobs(command: Command, settings: "Settings") -> tuple["Outputs", list["Job"]]:
+def _outputs_and_jobs(command: Command, settings: Settings) -> tuple[Outputs, list[Job]]:
     from ultraled_cli.batch.bursts import as_one, by_time
     from ultraled_cli.batch.inputs import find_inputs
     from ultraled_cli.batch.lock import locked

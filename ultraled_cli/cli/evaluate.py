@@ -79,7 +79,7 @@ def _mean(rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _case_rows(
-    folder: Path, track: "Track", model: str | None, device: Device, *, affine: bool
+    folder: Path, track: Track, model: str | None, device: Device, *, affine: bool
 ) -> list[dict[str, Any]]:
     from ultraled_cli.api import Engine
     from ultraled_cli.lab.evaluate.cases import RATIOS, make_cases

@@ -80,7 +80,7 @@ def _parsed(name: str, value: Any) -> Any:
             return int(text)
         if name in NUMBERS:
             return float(Fraction(text.removesuffix("k") if name == "wb" else text))
-    except (ValueError, ZeroDivisionError, OverflowError):
+    except ValueError, ZeroDivisionError, OverflowError:
         pass
     return FORMAT_ALIASES.get(text, text)
 

@@ -139,7 +139,7 @@ def rise(
     _train(context, "rise", *(("rise", "photo") if part == "both" else (part,)))
 
 
-def _train(context: typer.Context, method: "Method", *parts: str) -> None:
+def _train(context: typer.Context, method: Method, *parts: str) -> None:
     values: dict[str, Any] = {
         key: value for key, value in context.params.items() if key not in ("paper", "part", "look")
     }
@@ -155,7 +155,7 @@ def _train(context: typer.Context, method: "Method", *parts: str) -> None:
     started = time.perf_counter()
     with progress_bar("training", request.steps * len(parts), quiet=rank() > 0) as show:
 
-        def report(part: str, state: "Report") -> None:
+        def report(part: str, state: Report) -> None:
             show(parts.index(part) * request.steps + state.step)
             if state.psnr is not None:
                 seconds, sheet = time.perf_counter() - started, request.beside_output(part, ".png")

@@ -44,7 +44,7 @@ def fitted(
         if is_plain and is_small_enough and part == whole(size) and (bare := _bare(jpeg)):
             return bare
         rgb = np.asarray(image.convert("RGB"))
-    except (OSError, struct.error, Image.DecompressionBombError):
+    except OSError, struct.error, Image.DecompressionBombError:
         return None
     rgb = stored_view(rgb, orientation) if is_turned else rgb
     if part != whole(size):

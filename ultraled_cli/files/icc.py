@@ -110,5 +110,5 @@ def _convert(pixels: Array, source: bytes, target: bytes) -> Array:
             flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE * (colour_model(source) != "cmyk")
             | imagecodecs.CMS.FLAGS.BLACKPOINTCOMPENSATION,
         )
-    except (imagecodecs.CmsError, ValueError):
+    except imagecodecs.CmsError, ValueError:
         raise UltraledError("its colour profile is damaged; assign one in an editor") from None

@@ -73,7 +73,7 @@ def parse(data: bytes) -> Properties:
         raise ValueError("XML with a DOCTYPE")
     try:
         return _properties(text[text.find("<") : text.rfind(">") + 1])
-    except (ElementTree.ParseError, RecursionError):
+    except ElementTree.ParseError, RecursionError:
         raise ValueError("damaged") from None
 
 

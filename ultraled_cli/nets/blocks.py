@@ -37,12 +37,12 @@ class FusedBlock(nn.Module):
 def _fuses_rightly(dtype: torch.dtype) -> bool:
     """That form uses private parts of torch, which a version or a processor may lack or change."""
     block = Block(16, 16, 3, 1).requires_grad_(False).to(dtype)
-    block.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    block.to(memory_format=torch.channels_last)
     x = torch.linspace(-40, 40, 1024).sin().view(1, 8, 8, 16).permute(0, 3, 1, 2).to(dtype)
     try:
         with torch.inference_mode():
             return bool((FusedBlock(block)(x.clone()) - block(x)).abs().max() < 0.1)
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False
 
 

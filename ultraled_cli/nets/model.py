@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -24,8 +24,6 @@ from ultraled_cli.nets.tone import ToneMeter
 from ultraled_cli.nets.unet import UNet
 from ultraled_cli.runtime.device import fast_dtype
 from ultraled_cli.store.models import Header, find_model, header_text, read_header
-
-Net = TypeVar("Net", bound=nn.Module)
 
 PARTS: dict[str, type[nn.Module]] = {
     "black": BlackMeter,
@@ -62,14 +60,14 @@ class Model:
     nets: nn.ModuleDict = field(default_factory=nn.ModuleDict)
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
+    def load(cls, path: Path) -> Model:
         model = cls(read_header(path))
         try:
             weights = safetensors.torch.load_file(path)
             for name, arguments in model.header.parts.items():
                 model.nets[name] = PARTS[name](**arguments)
             model.nets.load_state_dict(weights)
-        except (SafetensorError, KeyError, TypeError, RuntimeError):
+        except SafetensorError, KeyError, TypeError, RuntimeError:
             raise UsageError(
                 f"{path}: its weights don't match its header; get the model again"
             ) from None
@@ -80,7 +78,7 @@ class Model:
         model.nets.eval()
         return model
 
-    def completed(self) -> "Model":
+    def completed(self) -> Model:
         """A model from before a network existed borrows the shipped one, which suits any denoiser."""
         lender, parts = BORROWED.get(self.header.method, ("", ()))
         if missing := [name for name in parts if name not in self.nets]:
@@ -98,7 +96,7 @@ class Model:
         with atomic_write(path) as file:
             file.write(safetensors.torch.save(weights, header_text(header)))
 
-    def get(self, kind: type[Net]) -> Net:
+    def get[Net: nn.Module](self, kind: type[Net]) -> Net:
         name = PART_NAMES[kind]
         net = getattr(self.nets, name, None)
         if not isinstance(net, kind):
@@ -107,7 +105,7 @@ class Model:
             )
         return net
 
-    def start(self, kind: type[Net], **arguments: Any) -> Net:
+    def start[Net: nn.Module](self, kind: type[Net], **arguments: Any) -> Net:
         """Replace one network by an untrained one."""
         self.put(kind(**arguments), arguments)
         return self.get(kind)
@@ -117,7 +115,7 @@ class Model:
         self.nets[name] = net
         self.header = replace(self.header, parts=self.header.parts | {name: arguments})
 
-    def ready_on(self, device: torch.device) -> "Model":
+    def ready_on(self, device: torch.device) -> Model:
         """Prepare for inference: on the device, with the UNets in its fastest precision."""
         self.completed().nets.requires_grad_(False).eval().to(
             device, memory_format=torch.channels_last

@@ -24,14 +24,14 @@ class Scene:
     gains: Grid | None = None
     """A `FusionMap`'s planes, from a model that chooses its own lift."""
 
-    def cached(self, tiler: Tiler, progress: Progress | None) -> "Scene":
+    def cached(self, tiler: Tiler, progress: Progress | None) -> Scene:
         """The same scene, computed now. Its small copy then has all the detail that fits."""
         if self.is_cached:
             return self
         full = gather(self.source, self.size, 3, tiler, progress, torch.float16)
         return replace(self, source=full.enlarged, small=full.shrunk(SMALL_COPY_PX), is_cached=True)
 
-    def small_copy(self, longest: int) -> "Scene":
+    def small_copy(self, longest: int) -> Scene:
         copy = Grid(self.small.shrunk(longest).planes, (1, 1))
         return replace(self, size=copy.size, source=copy.enlarged, small=copy)
 

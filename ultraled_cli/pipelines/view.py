@@ -23,7 +23,7 @@ class View:
     orientation: int
     tiler: Tiler
 
-    def then(self, *stages: Stage) -> "View":
+    def then(self, *stages: Stage) -> View:
         return replace(self, stages=[*self.stages, *stages])
 
     def paint(

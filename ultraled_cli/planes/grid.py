@@ -31,10 +31,10 @@ class Grid:
     cell_px: tuple[float, float]
 
     @classmethod
-    def covering(cls, planes: Tensor, size: Size) -> "Grid":
+    def covering(cls, planes: Tensor, size: Size) -> Grid:
         return cls(planes, (size[0] / planes.shape[2], size[1] / planes.shape[3]))
 
-    def shrunk(self, longest: int) -> "Grid":
+    def shrunk(self, longest: int) -> Grid:
         """Averaged down until no side has more than `longest` values."""
         rows, columns = self.planes.shape[2:]
         if max(rows, columns) <= longest:
@@ -47,7 +47,7 @@ class Grid:
         cell_px = self.cell_px[0] * rows / size[1], self.cell_px[1] * columns / size[0]
         return Grid(torch.from_numpy(np.stack(planes))[None].to(self.planes.device), cell_px)
 
-    def stretched(self, size: Size) -> "Grid":
+    def stretched(self, size: Size) -> Grid:
         """As many values, moved so that they cover a frame of `size` from edge to edge."""
         fitted = Grid.covering(self.planes, size)
         cell = self.cell_px[0] / fitted.cell_px[0], self.cell_px[1] / fitted.cell_px[1]

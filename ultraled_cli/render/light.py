@@ -50,7 +50,7 @@ class Lighting:
     glow: float = GLOW_STOPS
 
     @classmethod
-    def of(cls, ratio: float, planes: Tensor, level: Tensor) -> "Lighting":
+    def of(cls, ratio: float, planes: Tensor, level: Tensor) -> Lighting:
         """With the glow that takes the highlights of a picture of this `level` near white."""
         light, stops = planes[:, :2].mean(1).flatten(), math.log2(ratio)
         usual, brightest, subject = light.quantile(light.new_tensor(LIGHT_SHARES)).tolist()
@@ -67,7 +67,7 @@ class Lighting:
         return lighting
 
     @classmethod
-    def usual(cls, ratio: float) -> "Lighting":
+    def usual(cls, ratio: float) -> Lighting:
         """For a sequence, in which a passing lamp mustn't change the rest of the frame."""
         return cls(ratio, AMBIENT_STOPS, 0.7 * math.log2(ratio))
 

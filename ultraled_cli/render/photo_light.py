@@ -77,7 +77,7 @@ class Shade:
     bare: Tensor
 
     @classmethod
-    def of(cls, copy: Tensor) -> "Shade":
+    def of(cls, copy: Tensor) -> Shade:
         level = _blurred(_brightness(copy), 3)
         shade = ramp(fold_nearby(level, 4, torch.maximum), 0.45, 0.3)
         # Specks on pure black are no detail: no lift would bring anything out between them.

@@ -39,7 +39,7 @@ class Tone:
     colour: Tensor
     colourless: float = COLOURLESS[0]
 
-    def trusted(self, share: float) -> "Tone":
+    def trusted(self, share: float) -> Tone:
         """Among lamps, a camera's curve and cast can't be read, so deep shadows go greyer instead."""
         known, unknown = COLOURLESS
         read = (self.cast, self.contrast, self.bend, self.colour)

@@ -62,7 +62,7 @@ def tiles_for(source: Source, stages: Sequence[Stage], windows: Sequence[Window]
     for stage in reversed(stages):
         windows = [stage.needs(window) for window in windows]
     planes = source.batch(windows) if isinstance(source, BatchSource) else map(source, windows)
-    return list(map(Tile, planes, windows))
+    return list(map(Tile, planes, windows, strict=True))
 
 
 def run(source: Source, stages: Sequence[Stage], window: Window) -> Tensor:

@@ -45,11 +45,12 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         has_it = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        # The last is false where oneDNN has been held to older instructions.
+        # This private call is false where oneDNN has been held to older instructions.
+        is_allowed = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: False)
         has_it = (
             device.type == "cpu"
-            and torch.cpu._is_avx512_bf16_supported()
-            and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+            and torch.cpu.get_capabilities().get("avx512_bf16")
+            and is_allowed()
         )
     return torch.bfloat16 if has_it else torch.float32
 

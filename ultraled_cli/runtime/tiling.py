@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from copy import copy
-from itertools import groupby, pairwise
+from itertools import batched, groupby, pairwise
 
 import numpy as np
 import torch
@@ -66,7 +66,7 @@ class Tiler:
         self.batch = CUDA_BATCH if device.type == "cuda" else 1
         self._pool = ThreadPoolExecutor(self.workers, "tile", self._start_worker)
 
-    def halved(self) -> "Tiler":
+    def halved(self) -> Tiler:
         """The same tiles and workers, for planes that are packed to half the size."""
         tiler = copy(self)
         tiler.tile_px //= 2
@@ -118,10 +118,8 @@ class Tiler:
             if is_cuda:
                 torch.cuda.current_stream().synchronize()
 
-        futures = [
-            self._pool.submit(one, windows[at : at + self.batch])
-            for at in range(0, len(windows), self.batch)
-        ]
+        batches = batched(windows, self.batch, strict=False)
+        futures = [self._pool.submit(one, list(batch)) for batch in batches]
         try:
             for done, future in enumerate(futures, 1):
                 future.result()

@@ -65,7 +65,7 @@ class _Colour:
     def __init__(self, frame: RawFrame, colour: int, lens: Lens, noise: NoiseProfile) -> None:
         assert lens.ca is not None
         self.layout, self.colour, self.noise = frame.layout, colour, noise
-        self.step, self.start = 1, (0, 0)
+        self.step, self.start = 1, [0, 0]
         if self.layout.kind == "bayer":
             self.step, self.start = 2, np.argwhere(self.layout.pattern == colour)[0].tolist()
         plane = frame.samples[..., colour] if self.layout.kind == "linear" else frame.samples

@@ -7,7 +7,7 @@ simulated shots of training scenes.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -17,8 +17,6 @@ from ultraled_cli.layouts import CELL_PX
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-Values = TypeVar("Values", Array, "Tensor")
 
 BLOCK_PX, RIM_PX, MOST_BLOCKS, LEAST_PLANES = 32, 3, 2000, 64
 WEIGHTS = np.array([1] + [-1 / 8] * 8)
@@ -37,7 +35,9 @@ GUESSED_SHARE = 0.15
 """The least of a true error that the guess is expected to find."""
 
 
-def two_sided_t(miss: Values, below: Values | float, above: Values | float) -> Values:
+def two_sided_t[Values: (Array, Tensor)](
+    miss: Values, below: Values | float, above: Values | float
+) -> Values:
     """Student's density with three degrees of freedom, unscaled, and with a width for each side."""
     widths = miss * (miss < 0) / below + miss * (miss >= 0) / above
     return (1 + widths**2 / 3) ** -2 / (below + above)

@@ -26,10 +26,10 @@ class LensName(NamedTuple):
     apertures: tuple[float, float]
     words: frozenset[str]
 
-    def is_sized_like(self, other: "LensName") -> bool:
+    def is_sized_like(self, other: LensName) -> bool:
         return self.focal_mm == other.focal_mm and self.apertures == other.apertures
 
-    def is_same(self, entry: "LensName", maker: str) -> bool:
+    def is_same(self, entry: LensName, maker: str) -> bool:
         """Both have the same words, apart from the entry's maker. A bare size names no lens."""
         brand = _words(maker.lower())
         return (
@@ -38,7 +38,7 @@ class LensName(NamedTuple):
             and self.words - brand == entry.words - brand
         )
 
-    def abbreviates(self, entry: "LensName") -> bool:
+    def abbreviates(self, entry: LensName) -> bool:
         """For a zoom, which many cameras name by little more than its size."""
         is_other_version = self.words and (entry.words - self.words) & _VERSIONS
         return (

@@ -56,7 +56,7 @@ def read_header(path: Path) -> Header:
             for name in {"bayer", "general"} & fields["parts"].keys():
                 fields["parts"][name]["gated"] = True
         return Header(**fields)
-    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError):
+    except SafetensorError, KeyError, TypeError, ValueError, AttributeError:
         raise UsageError(
             f"{path}: damaged, or not an ultraled model; for .pth files use `ultraled models import`"
         ) from None

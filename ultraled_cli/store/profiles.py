@@ -102,7 +102,7 @@ def load_profile(path: Path) -> Profile:
             raise ValueError
         lines = {name: Line(**line) for name, line in fields["lines"].items()}
         return Profile(fields["camera"], fields["layout"], float(fields["white_dn"]), isos, lines)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise UltraledError(
             f"{path}: a damaged noise profile; delete it, or calibrate again"
         ) from None

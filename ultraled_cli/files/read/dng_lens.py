@@ -92,7 +92,7 @@ def read_optics(
                     lens = _with_warp(lens, opcode, image)
                 elif previous != Code.WarpRectilinear2:  # What follows that is for older readers.
                     raise ValueError("a second warp")
-        except (ValueError, IndexError, ZeroDivisionError, struct.error):
+        except ValueError, IndexError, ZeroDivisionError, struct.error:
             if not opcode.is_optional:
                 raise opcodes.unsupported(opcode) from None
         previous = opcode.code

@@ -148,7 +148,7 @@ def _calibrated(raw: Any, data: SensorData) -> SensorData:
 def _camera_jpeg(raw: Any) -> bytes | None:
     try:
         thumb = raw.extract_thumb()
-    except (rawpy.LibRawError, NotImplementedError):
+    except rawpy.LibRawError, NotImplementedError:
         return None
     if thumb.format == rawpy.ThumbFormat.JPEG:
         return bytes(thumb.data)

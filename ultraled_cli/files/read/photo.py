@@ -48,7 +48,7 @@ def read_photo(path: Path) -> Photo:
             raise UltraledError(IS_RAW)
         try:
             photo = _photo(_decode(file, head))
-        except (UltraledError, MemoryError):
+        except UltraledError, MemoryError:
             raise
         except Exception as error:  # Each codec has its own errors.
             file.seek(max(path.stat().st_size - MOST_ZEROS, 0))

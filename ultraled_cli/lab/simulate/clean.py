@@ -73,7 +73,7 @@ def _exr(path: Path) -> Array:
         with OpenEXR.File(str(path)) as file:
             channels = file.channels()
             return np.array((channels.get("RGB") or channels["RGBA"]).pixels[..., :3], np.float32)
-    except (RuntimeError, KeyError, ValueError):
+    except RuntimeError, KeyError, ValueError:
         raise UltraledError("damaged, or an EXR without RGB channels") from None
 
 

@@ -24,7 +24,7 @@ class CameraCurve:
     shoulder: float = 0
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "CameraCurve":
+    def random(cls, rng: np.random.Generator) -> CameraCurve:
         """Mostly a camera's; sometimes none, as for a picture darkened in an editor."""
         return cls() if rng.random() < 0.15 else cls(rng.uniform(0, 0.15), rng.uniform(1, 6))
 

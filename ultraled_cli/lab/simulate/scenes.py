@@ -39,7 +39,7 @@ class Library:
     hdr: list[Array]
 
     @classmethod
-    def split(cls, folder: Path) -> tuple["Library", "Library"]:
+    def split(cls, folder: Path) -> tuple[Library, Library]:
         """The scenes to train on, and those held out for validation, chosen by file name."""
         training, held_out = cls([], []), cls([], [])
         paths = scene_paths(folder)

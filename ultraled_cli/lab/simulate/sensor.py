@@ -36,7 +36,7 @@ class Sensor:
         """All the noise that a meter finds in the dark, rounding included."""
         return self.read_sigma_e**2 + self.step_e**2 / 12
 
-    def binned(self, count: float) -> "Sensor":
+    def binned(self, count: float) -> Sensor:
         """The sensor whose photosites are sums of `count` of these."""
         return Sensor(
             self.white_e * count,

@@ -93,6 +93,7 @@ def _under_stage_light(signal: Array, rng: np.random.Generator) -> Array:
     if rng.random() < 0.5:
         return lit
     light = cv2.transform(signal, np.full((1, 3), 1 / 3)).clip(1e-9)
-    relief = np.roll(light / cv2.GaussianBlur(light, (0, 0), 2), rng.integers(-2, 3, 2), (0, 1))
+    shift = rng.integers(-2, 3, 2).tolist()
+    relief = np.roll(light / cv2.GaussianBlur(light, (0, 0), 2), shift, (0, 1))
     glints = relief.clip(0, 3) ** np.float32(rng.uniform(1, 3))
     return lit + signal * (glints[..., None] * second * np.float32(rng.uniform(0.2, 1)))

@@ -90,7 +90,7 @@ def run_training(request: Request, report: Callable[[str, Report], None]) -> Non
                 device,
                 request.seed,
                 request.save_every,
-                _workers(device)
+                _workers(device),
             )
             train(task, scenes, run, on_step)
             model.nets.cpu().eval()

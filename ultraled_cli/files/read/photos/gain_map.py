@@ -39,7 +39,7 @@ def with_gain_map(decoded: Decoded, data: bytes, picture_end: int) -> Decoded:
         return without_gain_map(decoded) if data.find(APPLE_MAP, picture_end) > 0 else decoded
     try:
         values, scale = _on_one_scale(*_find(data, picture_end))
-    except (UltraledError, ValueError, LookupError, OSError, struct.error):
+    except UltraledError, ValueError, LookupError, OSError, struct.error:
         return without_gain_map(decoded, "cut or damaged")
     return replace(decoded, hdr_gain=values, hdr_scale=scale)
 

@@ -12,11 +12,13 @@ from ultraled_cli.lab.simulate.sensor import Sensor, log_uniform
 from ultraled_cli.lab.simulate.shots import SensorSource, random_shot
 from ultraled_cli.lab.train.losses import as_seen, rms
 from ultraled_cli.lab.train.tasks.task import Batch, Task, planes
-from ultraled_cli.layouts import LAYOUTS, Layout
+from ultraled_cli.layouts import LAYOUTS, Kind, Layout
 from ultraled_cli.nets.coarse import CoarseDenoiser
 from ultraled_cli.planes.pointwise import mix
 
 SIDE_CELLS = 64
+KINDS: tuple[Kind, ...] = ("bayer", "linear", "mono")
+KIND_MIX = (0.9, 0.05, 0.05)
 
 
 def _rows(sensor: Sensor, layout: Layout, rng: np.random.Generator) -> list[Array]:
@@ -34,7 +36,7 @@ class CoarseTask(Task):
         return [self._example(library, rng) for _ in range(count)]
 
     def _example(self, library: Library, rng: np.random.Generator) -> Batch:
-        layout = LAYOUTS[rng.choice(["bayer", "linear", "mono"], p=[0.9, 0.05, 0.05])]
+        layout = LAYOUTS[KINDS[rng.choice(len(KINDS), p=KIND_MIX)]]
         shrink = log_uniform(rng, 1.5, 12)
         shot = random_shot(
             library,
