@@ -236,6 +236,12 @@ def test_grey_stays_grey_on_any_sensor(each_model, dng, gain, read):
     assert spread(picture.mean((0, 1))) < 0.02
 
 
+def test_half_an_electron_of_light_is_kept_in_every_colour(each_model, dng):
+    shoot(dng, wall(0.0003, 768, 768), gain=4, read=2, shape=-0.1)
+    kept = camera_values(each_model.denoise(dng, black_level=512)).mean((0, 1))
+    assert kept == pytest.approx(0.0003 * TO_CAMERA.sum(1), rel=0.03)
+
+
 @pytest.mark.parametrize(("lacks", "low", "high"), [(1, 1, 1.3), (8, 4, 14), (100, 50, 200)])
 def test_the_automatic_ratio_suits_day_and_night(each_model, dng, lacks, low, high):
     result = each_model.enhance(shoot(dng, leaves() / lacks))
