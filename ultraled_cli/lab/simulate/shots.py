@@ -28,7 +28,7 @@ NARROW_MIX = (0.15, 0.1, 0.45, 0.15, 0.15)
 NIGHT_WHITES_E = (1500, 14000)
 # The ratios, and the electrons at white: night, any ordinary frame, and a long stack.
 EXPOSURES = (((30, 300), NIGHT_WHITES_E), ((0.5, 30), (1000, 150000)), ((20, 200), (2e5, 6e6)))
-EXPOSURE_MIX = (0.64, 0.12, 0.24)
+EXPOSURE_MIX, CLEANER_MIX = (0.64, 0.12, 0.24), (0.45, 0.1, 0.45)
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,10 @@ def random_shot(
     shrink: float = 1,
     generated_share: float = 0.24,
     camera: SensorSource | None = None,
+    mix: tuple[float, float, float] = EXPOSURE_MIX,
 ) -> Shot:
     """A square shot. Most are deep night, and the rest anything up to free of noise."""
-    ratios, whites_e = EXPOSURES[rng.choice(len(EXPOSURES), p=EXPOSURE_MIX)]
+    ratios, whites_e = EXPOSURES[rng.choice(len(EXPOSURES), p=mix)]
     ratio, white_e = log_uniform(rng, *ratios), log_uniform(rng, *whites_e)
     zoom = rng.choice([1, log_uniform(rng, 0.55, 1), log_uniform(rng, 1, 3)], p=[0.6, 0.25, 0.15])
     scene, has_lights = library.draw(rng, (side, side), zoom / shrink, generated_share)

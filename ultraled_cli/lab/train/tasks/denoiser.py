@@ -12,7 +12,13 @@ from torch.nn import functional
 from ultraled_cli.frames import Array
 from ultraled_cli.lab.simulate.scenes import Library
 from ultraled_cli.lab.simulate.sensor import Sensor, exposed, exposing_device, for_each
-from ultraled_cli.lab.simulate.shots import SensorSource, Shot, random_shot
+from ultraled_cli.lab.simulate.shots import (
+    CLEANER_MIX,
+    EXPOSURE_MIX,
+    SensorSource,
+    Shot,
+    random_shot,
+)
 from ultraled_cli.lab.train.denoising import denoised, denoiser_inputs, matrices, sampled_by
 from ultraled_cli.lab.train.losses import as_seen, picture_loss, rms
 from ultraled_cli.lab.train.tasks.task import Batch, Task, cropped, mirrored, on_device, planes
@@ -22,7 +28,7 @@ from ultraled_cli.nets.denoiser import BayerDenoiser, GeneralDenoiser
 from ultraled_cli.planes.demosaic import demosaic_bayer
 from ultraled_cli.planes.pointwise import channel_mean, mix
 
-SHOT_PX = 256
+SHOT_PX, WIDE = 256, 32
 OTHER_KINDS: tuple[Kind, ...] = ("xtrans", "linear", "mono")
 OTHER_MIX = (0.55, 0.3, 0.15)
 TEACHER_SHARE, LITTLE_BURIED = 0.85, 0.012
@@ -49,6 +55,8 @@ class DenoiserTask(Task):
     ) -> None:
         self.net, self.coarse, self.camera, self.teachers = net, coarse, camera, teachers
         self.is_general = isinstance(net, GeneralDenoiser)
+        # A wide network has room to learn more of demosaicing without denoising worse.
+        self.mix = CLEANER_MIX if net.unet.head.out_channels >= WIDE else EXPOSURE_MIX
 
     def suit_a_gpu(self) -> None:
         self.reuse, self.exposures, self.crops_per_side = 1, 4, 1
@@ -58,7 +66,9 @@ class DenoiserTask(Task):
             OTHER_KINDS[rng.choice(len(OTHER_KINDS), p=OTHER_MIX)] if self.is_general else "bayer"
         )
         return [
-            _clean(random_shot(library, rng, LAYOUTS[kind], SHOT_PX, camera=self.camera))
+            _clean(
+                random_shot(library, rng, LAYOUTS[kind], SHOT_PX, camera=self.camera, mix=self.mix)
+            )
             | {"kind": torch.tensor(list(LAYOUTS).index(kind))}
             for _ in range(-(-count // (self.exposures * self.crops_per_side**2)))
         ]
