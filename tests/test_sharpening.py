@@ -45,7 +45,7 @@ def test_an_edge_gets_steeper_without_a_halo(engine, tmp_path, blur_px):
 
 @pytest.mark.parametrize(("ratio", "strength"), [(200, 1), (5, 1), (20, 0.5)])
 def test_a_bare_wall_gains_no_grit(engine, tmp_path, ratio, strength):
-    path = shoot(tmp_path / "wall.dng", wall(0.18 / ratio, 128, 128))
+    path = shoot(tmp_path / "wall.dng", wall(0.18 / ratio, 384, 384))
     plain, sharp = (
         shown(engine.enhance(path, ratio=ratio, strength=strength, sharpen=amount))[..., 1].std()
         for amount in (0, 2)
