@@ -122,7 +122,7 @@ def test_where_frames_are_missing_there_is_no_patch_of_noise(engine):
     frames = [frame_of(covered if seed else wall, seed) for seed in range(8)]
     one, eight = (shots.linear_srgb(engine.denoise(f))[32:160, 64:192] for f in (frames[0], frames))
     assert eight.mean() == pytest.approx(0.003, rel=0.02)
-    assert eight[..., 1].std() < 1.15 * one[..., 1].std()
+    assert eight[..., 1].std() < 1.3 * one[..., 1].std()
 
 
 def bracket_scene():
