@@ -242,6 +242,17 @@ def test_half_an_electron_of_light_is_kept_in_every_colour(each_model, dng):
     assert kept == pytest.approx(0.0003 * TO_CAMERA.sum(1), rel=0.03)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sky_around_a_moon_keeps_its_black_level(engine, dng, seed):
+    seas = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 3, (384, 640)), (0, 0), 4)
+    is_moon = np.hypot(*np.ogrid[-192:192, -320:320]) < 50
+    shoot(
+        dng, wall(1, 384, 640) * np.where(is_moon, 0.35 * np.exp(seas), 2e-4)[..., None], seed=seed
+    )
+    sky = camera_values(engine.denoise(dng))[:80, :, 1]
+    assert sky.mean() * RANGE_DN == pytest.approx(2e-4 * RANGE_DN, abs=0.25)
+
+
 @pytest.mark.parametrize(("lacks", "low", "high"), [(1, 1, 1.3), (8, 4, 14), (100, 50, 200)])
 def test_the_automatic_ratio_suits_day_and_night(each_model, dng, lacks, low, high):
     result = each_model.enhance(shoot(dng, leaves() / lacks))

@@ -24,7 +24,7 @@ WEIGHTS = np.array([1] + [-1 / 8] * 8)
 MOST_VARIANCE, MOST_BUSYNESS, BANDS = 1.7, 3, 4
 TEXTURE, TEXTURE_DOUBT = 0.8, 2
 """The variance that texture adds, for each unit of adjacent residuals' covariance."""
-GAIN_DOUBT, LEAST_RANGE = 0.04, 1.3
+GAIN_DOUBT, LEAST_RANGE, MOST_CELL_BUSYNESS = 0.04, 1.3, 30
 READ_SKEW, DARK_CURRENT_E_PER_S = 0.01, 0.3
 """Allowances for a real sensor's own lean."""
 LARGEST_ERROR, LEAST_DOUBT = 0.6, 0.03
@@ -77,14 +77,14 @@ def read_black(frame: RawFrame, cells: Array, noise: NoiseProfile) -> Reading | 
     if 4 * rows * columns < LEAST_PLANES or min(rows, columns) < 1:
         return None
     step = BLOCK_PX // CELL_PX
-    levels = cv2.resize(
-        cells[: rows * step, : columns * step], (columns, rows), None, 0, 0, cv2.INTER_AREA
+    cells = cells[: rows * step, : columns * step]
+    levels, squares = (
+        cv2.resize(values, (columns, rows), None, 0, 0, cv2.INTER_AREA)
+        for values in (cells, cells[..., 1] ** 2)
     )
     if _is_unlit(levels, noise.read_sigma_dn):
         return Reading(float(np.median(levels.mean(2))), 0, 0)
-    least, most = noise.variance(np.quantile(levels[..., 1], [0.02, 0.98]))
-    # The lean is read against the gain, which an even scene doesn't show.
-    if most < LEAST_RANGE * least:
+    if not _shows_gain(levels[..., 1], squares, noise):
         return None
     bands = _bands(_dark_blocks(frame.samples, levels[..., 1]), noise)
     if bands is None:
@@ -103,6 +103,20 @@ def _is_unlit(levels: Array, read_sigma_dn: float) -> bool:
     low, middle, high = np.quantile(levels, [0.05, 0.5, 0.95], (0, 1)) / read_sigma_dn
     level, tint = abs(middle.mean()), abs(middle[1] - (middle[0] + middle[2]) / 2)
     return bool(level < LARGEST_ERROR and (high - low).max() < 0.5 and tint < 0.2 * level + 0.02)
+
+
+def _shows_gain(levels: Array, squares: Array, noise: NoiseProfile) -> bool:
+    """The lean is read against the gain, which takes calm blocks at several levels to measure.
+
+    An even sky has one level, with or without a moon in it.
+    """
+    variances = noise.variance(levels)
+    busyness = (squares - levels**2) * (CELL_PX**2 / 2) / variances
+    calm = variances[busyness < MOST_CELL_BUSYNESS]
+    if not len(calm):
+        return False
+    least, most = np.quantile(calm, [0.02, 0.98])
+    return bool(most >= LEAST_RANGE * least)
 
 
 def _dark_blocks(samples: Array, levels: Array) -> Array:
