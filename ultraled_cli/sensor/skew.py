@@ -27,9 +27,9 @@ TEXTURE, TEXTURE_DOUBT = 0.8, 2
 GAIN_DOUBT, LEAST_RANGE, MOST_CELL_BUSYNESS = 0.04, 1.3, 30
 READ_SKEW, DARK_CURRENT_E_PER_S = 0.01, 0.3
 """Allowances for a real sensor's own lean."""
-LARGEST_ERROR, LEAST_DOUBT = 0.6, 0.03
+LARGEST_ERROR, LEAST_DOUBT = 0.6, 0.07
 """Of black, and of a guess at it, as shares of the read noise."""
-MISGUESSED_SHARE, MISREAD_SHARE = 0.08, 0.005
+MISGUESSED_SHARE, MISREAD_SHARE = 0.2, 0.005
 """How often a guess, and a reading, mean nothing."""
 GUESSED_SHARE = 0.15
 """The least of a true error that the guess is expected to find."""
