@@ -8,6 +8,7 @@ from shots import (
     NEUTRAL,
     SRGB_TO_XYZ,
     TO_CAMERA,
+    XTRANS,
     camera_values,
     chart,
     decode,
@@ -236,8 +237,9 @@ def test_grey_stays_grey_on_any_sensor(each_model, dng, gain, read):
     assert spread(picture.mean((0, 1))) < 0.02
 
 
-def test_half_an_electron_of_light_is_kept_in_every_colour(each_model, dng):
-    shoot(dng, wall(0.0003, 768, 768), gain=4, read=2, shape=-0.1)
+@pytest.mark.parametrize("pattern", ["RGGB", XTRANS], ids=["bayer", "xtrans"])
+def test_half_an_electron_of_light_is_kept_in_every_colour(each_model, dng, pattern):
+    shoot(dng, wall(0.0003, 768, 768), pattern, gain=4, read=2, shape=-0.1)
     kept = camera_values(each_model.denoise(dng, black_level=512)).mean((0, 1))
     assert kept == pytest.approx(0.0003 * TO_CAMERA.sum(1), rel=0.03)
 

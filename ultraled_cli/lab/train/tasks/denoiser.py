@@ -103,7 +103,8 @@ class DenoiserTask(Task):
         batch = denoiser_inputs(self.coarse, batch, layout)
         batch["target"] = truth = as_seen(lifted)
         if self.teachers:
-            taught = _without_cast(self._taught(batch, rng), batch) * batch["lift"]
+            taught = self._taught(batch, rng)
+            taught = (taught - _cast(taught, batch)) * batch["lift"]
             # On bare walls and clean frames little is buried, and a teacher's specks would be copied.
             missed = as_seen(taught) - truth
             buried = (missed.square().mean((1, 2, 3), keepdim=True) / LITTLE_BURIED**2).clamp(max=1)
@@ -135,7 +136,10 @@ class DenoiserTask(Task):
         )
 
     def loss(self, batch: Batch) -> Tensor:
-        lifted = denoised(self.net, batch) * batch["lift"]
+        result = denoised(self.net, batch)
+        lifted = result * batch["lift"]
+        # A teacher's results have had their cast taken out.
+        cast = 0 if self.teachers else _cast(result, batch).abs().mean()
         keeping_light = rms(_blocks(lifted) - batch["blocks"]).mean()
         # The display curve makes a star's likeliest error a loss of light. This weighs against it.
         kept, true = (
@@ -146,6 +150,7 @@ class DenoiserTask(Task):
             picture_loss(as_seen(lifted), batch["target"])
             + 0.5 * keeping_light
             + 0.02 * keeping_stars
+            + 0.02 * cast
         )
 
 
@@ -176,18 +181,17 @@ def _blocks(lifted: Tensor) -> Tensor:
     return as_seen(functional.avg_pool2d(lifted, CELL_PX))
 
 
-def _without_cast(result: Tensor, batch: Batch) -> Tensor:
-    """With the shadows' mean colour put back to the coarse path's, which is unbiased.
+def _cast(result: Tensor, batch: Batch) -> Tensor:
+    """(N, 3, 1, 1): electrons by which the shadows lie above the coarse path's, which is unbiased.
 
-    Under the display curve, buried texture is best guessed a little dark. Handed down from each
-    teacher to the next, that would tint a bare wall.
+    Under the display curve, buried texture is best guessed a little dark, and that tints a bare wall.
     """
     coarse = mix(batch["to_srgb"], batch["cells"])
     light = functional.max_pool2d(channel_mean(batch["cells"]), 3, 1, 1)
     weight = (light.clamp(min=0) + 2) ** -2
-    lost = (coarse - functional.avg_pool2d(result, CELL_PX)) * weight
+    excess = (functional.avg_pool2d(result, CELL_PX) - coarse) * weight
     # A bright shot has no shadows to judge by.
-    return result + lost.mean((2, 3), keepdim=True) / (weight.mean((2, 3), keepdim=True) + 1e-3)
+    return excess.mean((2, 3), keepdim=True) / (weight.mean((2, 3), keepdim=True) + 1e-3)
 
 
 def _expose(
