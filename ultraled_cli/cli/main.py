@@ -10,7 +10,7 @@ import typer
 
 from ultraled_cli import __version__
 from ultraled_cli.cli import calibrate, develop, evaluate, models, train
-from ultraled_cli.cli.memory import keep_freed_memory
+from ultraled_cli.cli.memory import keep_freed_memory, keep_no_kernels
 from ultraled_cli.cli.terminal import say, tell
 from ultraled_cli.errors import UltraledError, describe
 
@@ -72,6 +72,8 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keep_freed_memory()
+    if sys.argv[1:2] != ["train"]:
+        keep_no_kernels()
     code = run()
     if code == INTERRUPTED:
         tell("interrupted; run the same command again to go on")

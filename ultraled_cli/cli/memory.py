@@ -15,6 +15,11 @@ def reuse_frames_in_children() -> None:
     )
 
 
+def keep_no_kernels() -> None:
+    """oneDNN would keep buffers for each size of tile: 0.4 GiB, which saves no time."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse a tile's buffers instead of returning them, to be faulted in again."""
     if platform.libc_ver()[0] == "glibc":
